@@ -1,0 +1,19 @@
+"""The failures that users are told about in plain words, without a traceback."""
+
+
+class CxrforgeError(Exception):
+    """The job cannot go on. The message names the file, the cause and the remedy."""
+
+
+class UsageError(CxrforgeError):
+    """An argument is wrong."""
+
+
+class ImageError(CxrforgeError):
+    """One image cannot be processed. It becomes a row in `errors`, and the build goes on."""
+
+    def __init__(self, code: str, message: str, *, retry: bool = False) -> None:
+        super().__init__(message)
+        self.code = code
+        # True when the fault lies outside the file, so the next build should try again.
+        self.retry = retry

@@ -1,0 +1,1 @@
+"""Every column declared once, and the files that hold the rows."""

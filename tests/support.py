@@ -1,0 +1,74 @@
+"""Builders that many tests share."""
+
+import cv2
+import numpy as np
+import pandas as pd
+from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.encaps import encapsulate
+
+from pipeline.build import Build, run_build
+from pipeline.resources import DEMO_COHORT
+from pipeline.settings import Settings
+
+
+def build(source, out, until=None, **settings):
+    return run_build(Build(source, out, Settings.model_validate(settings), until=until))
+
+
+def table(out, name):
+    return pd.read_parquet(out / "tables" / name)
+
+
+def findings(out, task):
+    rows = table(out, "findings")
+    return rows[rows["task"] == task].set_index("image_id")
+
+
+def failed_rules(out, image_id):
+    rows = table(out, "qc")
+    return set(rows["rule"][(rows["image_id"] == image_id) & ~rows["passed"] & rows["task"].isna()])
+
+
+def demo_films():
+    """The demo's uncropped PA films."""
+    rows = pd.read_csv(DEMO_COHORT / "mimic-cxr-2.0.0-metadata.csv")
+    whole = (rows["Rows"] == rows["Rows"].max()) & (rows["Columns"] == rows["Columns"].max())
+    names = rows["dicom_id"][whole & (rows["ViewPosition"] == "PA")]
+    return [next(DEMO_COHORT.rglob(f"{name}.jpg")) for name in names]
+
+
+def grey(path):
+    return cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+
+
+def touch(root, *paths):
+    for path in paths:
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_bytes(b"")
+
+
+def write_dicom(path, pixels, bits=None, syntax=None, stream=None, preamble=True, **tags):
+    dataset = Dataset()
+    dataset.SOPClassUID = uid.DigitalXRayImageStorageForPresentation
+    dataset.SOPInstanceUID = uid.generate_uid(entropy_srcs=[str(path)])
+    dataset.Rows, dataset.Columns = pixels.shape
+    dataset.SamplesPerPixel, dataset.PhotometricInterpretation = 1, "MONOCHROME2"
+    dataset.BitsAllocated = 8 * pixels.itemsize
+    dataset.BitsStored = bits or dataset.BitsAllocated
+    dataset.HighBit = dataset.BitsStored - 1
+    dataset.PixelRepresentation = int(pixels.dtype.kind == "i")
+    dataset.PixelData = encapsulate([stream]) if stream else np.ascontiguousarray(pixels).tobytes()
+    dataset.update(tags)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if preamble:
+        dataset.file_meta = FileMetaDataset()
+        dataset.file_meta.TransferSyntaxUID = syntax or uid.ExplicitVRLittleEndian
+    dataset.save_as(path, enforce_file_format=preamble, implicit_vr=None if preamble else True)
+    return path
+
+
+def lookup_table(values, first, bits):
+    item = Dataset()
+    item.add_new("LUTDescriptor", "US", [len(values), first, bits])
+    item.add_new("LUTData", "OW", np.asarray(values, "<u2").tobytes())
+    return [item]
