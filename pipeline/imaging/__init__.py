@@ -1,0 +1,1 @@
+"""Image files as grey arrays, their coordinate frames, and drawing on them."""

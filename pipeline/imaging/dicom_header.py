@@ -1,0 +1,75 @@
+"""Patient, study, view and spacing from DICOM tags. A malformed tag counts as absent."""
+
+import contextlib
+import re
+from datetime import date
+
+import pydicom
+
+from pipeline.imaging.decoded import Header
+
+YEARS_PER_UNIT = {"Y": 1, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25, "": 1}
+OLDEST_AGE = 120
+
+
+def read_header(dataset: pydicom.Dataset, grey_transform: str) -> Header:
+    day = day_number(_text(dataset, "StudyDate"))
+    born = day_number(_text(dataset, "PatientBirthDate"))
+    # Anonymisers write an age of zero, or copy the study date to the birth date.
+    age = age_in_years(_text(dataset, "PatientAge")) or None
+    if age is None and day and born and born < day:
+        age = age_in_years(f"{(day - born) / 365.25:.3f}")
+    codes = dataset.get("ViewCodeSequence")
+    spacing_y, spacing_x = _spacing(dataset)
+    return Header(
+        grey_transform=grey_transform,
+        patient_id=_text(dataset, "PatientID") or None,
+        study_id=_text(dataset, "StudyInstanceUID") or None,
+        stated_view=_text(dataset, "ViewPosition")
+        or (_text(codes[0], "CodeMeaning") if codes else "")
+        or None,
+        age_years=age,
+        day=day,
+        seconds=seconds_from_midnight(_text(dataset, "StudyTime")),
+        spacing_x_mm=spacing_x,
+        spacing_y_mm=spacing_y,
+    )
+
+
+def day_number(text: str) -> int | None:
+    """From YYYYMMDD."""
+    if match := re.fullmatch(r"(\d{4})[.-]?(\d\d)[.-]?(\d\d)(?:\.0)?", text):
+        with contextlib.suppress(ValueError):
+            return date(int(match[1]), int(match[2]), int(match[3])).toordinal()
+    return None
+
+
+def seconds_from_midnight(text: str) -> float | None:
+    """From HHMMSS.fff, in which the later parts are optional."""
+    match = re.fullmatch(r"(\d\d):?(\d\d)?:?(\d\d(?:\.\d*)?)?", text)
+    if match is None:
+        return None
+    return round(3600 * int(match[1]) + 60 * int(match[2] or 0) + float(match[3] or 0), 3)
+
+
+def age_in_years(text: str) -> float | None:
+    """From `58`, `58.0` or DICOM's `058Y` and `006M`. Impossible ages count as unknown."""
+    match = re.fullmatch(r"(\d+(?:\.\d*)?) ?([YMWD]?)", text.upper().replace(",", "."))
+    years = float(match[1]) * YEARS_PER_UNIT[match[2]] if match else None
+    return years if years is not None and years <= OLDEST_AGE else None
+
+
+def _text(dataset: pydicom.Dataset, keyword: str) -> str:
+    try:
+        return str(dataset.get(keyword) or "").strip()
+    except (ValueError, NotImplementedError, pydicom.errors.BytesLengthException):
+        return ""
+
+
+def _spacing(dataset: pydicom.Dataset) -> tuple[float, float] | tuple[None, None]:
+    for keyword in ("PixelSpacing", "ImagerPixelSpacing"):
+        with contextlib.suppress(TypeError, ValueError):
+            between_rows, between_columns = map(float, dataset.get(keyword) or ())
+            if between_rows > 0 and between_columns > 0:
+                return between_rows, between_columns
+    return None, None

@@ -1,0 +1,1 @@
+"""One module per dataset layout. Each lists the films; none opens them."""

@@ -1,0 +1,76 @@
+"""NIH ChestX-ray14."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipeline.imaging.dicom_header import age_in_years
+from pipeline.sources.csv_table import read_rows
+from pipeline.sources.files import by_ending, ending, find_tables
+from pipeline.sources.listing import Layout, Listing, Record
+from pipeline.tables.schema import Row
+from pipeline.text_files import read_text
+
+TABLES = ("data_entry_2017_v2020.csv", "data_entry_2017.csv")
+SPLIT_LISTS = {"train_val_list.txt": "train_val", "test_list.txt": "test"}
+BOX_FRAME = 1024
+TERMS = "ChestX-ray14, NIH Clinical Center (Wang et al., CVPR 2017). Free use with attribution."
+
+
+def _read(root: Path, files: list[str]) -> Listing:
+    table = find_tables(root, *TABLES)[0]
+    listing = Listing("NIH ChestX-ray14", TERMS, boxes=list(_boxes(root)))
+    ordered = "v2020" in table.name.lower()
+    if not ordered:
+        listing.notes.append(
+            f"{table.name} does not number visits in time order, so visit_order is left empty. "
+            "Add Data_Entry_2017_v2020.csv to get it."
+        )
+    present = by_ending(files, 1)
+    splits = {
+        ending(name, 1): split
+        for pattern, split in SPLIT_LISTS.items()
+        for path in find_tables(root, pattern)
+        for name in read_text(path).split()
+    }
+    for row in read_rows(table, "image_index", "patient_id", "follow_up"):
+        image_id = ending(row["image_index"], 1)
+        if image_id not in present:
+            listing.absent.append(row["image_index"])
+            continue
+        visit = row.number("follow_up")
+        listing.records.append(
+            Record(
+                image_id,
+                present[image_id],
+                patient_id=row["patient_id"],
+                stated_view=row["view_position"] or None,
+                age_years=age_in_years(row["patient_age"]),
+                visit_order=int(visit) if ordered and visit is not None else None,
+                source_split=splits.get(image_id),
+                labels=tuple(
+                    (name, "present") for name in row["finding_labels"].split("|") if name
+                ),
+            )
+        )
+    return listing
+
+
+def _boxes(root: Path) -> Iterator[Row]:
+    # The heading `Bbox [x,y,w,h]` is unquoted, so it splits into these four.
+    columns = ("bbox_x", "y", "w", "h")
+    for table in find_tables(root, "bbox_list_2017.csv"):
+        for row in read_rows(table, "image_index", *columns):
+            x, y, width, height = (row.number(column) or 0 for column in columns)
+            yield {
+                "image_id": ending(row["image_index"], 1),
+                "finding": row["finding_label"].replace("Infiltrate", "Infiltration"),
+                "x_min": x,
+                "y_min": y,
+                "x_max": x + width,
+                "y_max": y + height,
+                "frame_width": BOX_FRAME,
+                "frame_height": BOX_FRAME,
+            }
+
+
+NIH = Layout(30, lambda root: bool(find_tables(root, *TABLES)), _read)

@@ -1,0 +1,24 @@
+"""The many spellings of a projection. Whole values are matched: `AP LLD` is not an AP film."""
+
+import re
+
+POSTURE = re.compile(r"\b(CHEST|SEMI|ERECT|UPRIGHT|SUPINE|PORTABLE|HORIZONTAL|VIEW)\b")
+SPELLINGS = {
+    "PA": ("PA", "POSTEROANTERIOR", "POSTERIORANTERIOR"),
+    "AP": ("AP", "ANTEROPOSTERIOR", "ANTERIORPOSTERIOR"),
+    "LATERAL": ("LATERAL", "LAT", "L", "LL", "RL", "LEFTLATERAL", "RIGHTLATERAL", "XTABLELATERAL"),
+}
+OTHER_PROJECTION = re.compile(r"\b([LR]LD|[LR][AP]O|AXIAL|SWIMMERS|OBLIQUE|DECUB\w*|LORDOTIC)\b")
+
+
+def standard_view(stated: str | None) -> str | None:
+    letters = POSTURE.sub("", _words(stated)).replace(" ", "")
+    return next((view for view, spellings in SPELLINGS.items() if letters in spellings), None)
+
+
+def may_be_frontal(stated: str | None) -> bool:
+    return standard_view(stated) != "LATERAL" and not OTHER_PROJECTION.search(_words(stated))
+
+
+def _words(stated: str | None) -> str:
+    return re.sub(r"[^A-Z]+", " ", (stated or "").upper())
