@@ -1,0 +1,78 @@
+"""What every source of masks provides, and the grid that masks are drawn on."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+from pipeline.imaging.arrays import Box, Mask
+from pipeline.imaging.radiograph import Radiograph
+
+# Cells along the exposed field's longer side, so that precision is free of resolution and borders.
+FIELD_CELLS = 512
+MAX_GRID_CELLS = 2048
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Spans the whole image, with square cells."""
+
+    width: int
+    height: int
+    field: Box
+
+    @classmethod
+    def over(cls, film: Radiograph) -> "Grid":
+        rows, columns = film.pixels.shape
+        box = film.field_box
+        scale = min(FIELD_CELLS / max(box.width, box.height), MAX_GRID_CELLS / max(rows, columns))
+        width, height = max(1, round(columns * scale)), max(1, round(rows * scale))
+        x, y = int(box.x_min * width / columns), int(box.y_min * height / rows)
+        x_max, y_max = round(box.x_max * width / columns), round(box.y_max * height / rows)
+        return cls(width, height, Box(x, y, max(x_max, x + 1), max(y_max, y + 1)))
+
+
+@dataclass(frozen=True)
+class Region:
+    """A mask on the grid. The other fields are columns of `masks`; only networks fill them."""
+
+    mask: Mask
+    confidence: float | None = None
+    edge_blur: float | None = None
+    right_blur: float | None = None
+    left_blur: float | None = None
+
+
+class Segmenter(Protocol):
+    """Creating one is cheap: nothing heavy is loaded until the first film."""
+
+    @property
+    def structures(self) -> tuple[str, ...]:
+        """What `segment` returns, by the names in `structures.py`."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the weights do."""
+
+    def stored_version(self, image_id: str) -> str:
+        """Changes when the masks kept on disk for this image do. Empty for a network."""
+
+    def segment(self, image_id: str, film: Radiograph, grid: Grid) -> dict[str, Region]: ...
+
+
+Loaded = TypeVar("Loaded")
+
+
+class Lazy(Generic[Loaded]):
+    """Loads once, on first use, however many threads ask."""
+
+    def __init__(self, load: Callable[[], Loaded]) -> None:
+        self._load = load
+        self._lock = threading.Lock()
+        self._loaded: Loaded | None = None
+
+    def __call__(self) -> Loaded:
+        with self._lock:
+            if self._loaded is None:
+                self._loaded = self._load()
+            return self._loaded

@@ -1,0 +1,1 @@
+"""How the bundled weights and the demo cohort are made. A build never imports this."""
