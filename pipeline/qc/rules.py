@@ -1,0 +1,147 @@
+"""Reads the rule files. A user's values win over a segmenter's, and those over the defaults."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, Field, StrictFloat, model_validator
+
+from pipeline.errors import CxrforgeError
+from pipeline.resources import RULES
+from pipeline.settings import SEGMENTER_KINDS, Settings
+from pipeline.tasks import all_tasks, whole_image
+from pipeline.toml_files import Section, read_toml, suggestion, unknown_key, validated
+
+IMAGE = "image"
+Layer = tuple[Path | str, dict[str, Any]]
+
+
+class Limit(Section):
+    min: StrictFloat | None = None
+    max: StrictFloat | None = None
+    if_unknown: Literal["pass", "fail"] = "fail"
+    enabled: bool = True
+    reason: str = "Outside the limit that you set."
+    source: str = ""
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("a rule needs min, max or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min}) is above max ({self.max})")
+        return self
+
+
+class Threshold(Section):
+    """Its numbers are named by the task's criterion."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, StrictFloat] = Field(init=False)
+    reason: str
+    source: str
+
+    @property
+    def values(self) -> dict[str, float]:
+        return self.__pydantic_extra__
+
+
+class Uncertainty(Section):
+    floor: StrictFloat = Field(ge=0)
+    scale: StrictFloat = Field(ge=0)
+    source: str
+
+
+class ImageRules(Section):
+    qc: dict[str, Limit]
+
+
+class TaskRules(ImageRules):
+    status: Literal["validated", "unvalidated", "experimental"] = "unvalidated"
+    threshold: Threshold
+    uncertainty: Uncertainty
+
+
+class RuleBook(Section):
+    image: ImageRules
+    tasks: dict[str, TaskRules]
+
+
+def load_rules(settings: Settings, origin: Path | None = None) -> RuleBook:
+    """`origin` is the settings file, for messages."""
+    tasks = all_tasks()
+    overrides = _overrides(settings, origin or "the settings")
+    for name in sorted(set(settings.release.experimental_tasks) - set(tasks)):
+        key = f"{origin or 'the settings'}: release.experimental_tasks"
+        raise CxrforgeError(f"{key} names '{name}', which is no task. {suggestion(name, tasks)}")
+    merged = {}
+    for name in (IMAGE, *tasks):
+        values: dict[str, Any] = {}
+        for place, layer in _layers(name, settings.segmenter.kind, overrides.get(name, [])):
+            values = _merge(values, layer)
+            _check_names(name, values, place)
+            merged[name] = validated(ImageRules if name == IMAGE else TaskRules, values, place)
+        for key in tasks[name].criterion.keys if name in tasks else ():
+            if key not in values["threshold"]:
+                raise CxrforgeError(f"{RULES / name}.toml: 'threshold.{key}' is missing. Add it.")
+    return RuleBook.model_validate({"image": merged.pop(IMAGE), "tasks": merged})
+
+
+def _overrides(settings: Settings, origin: Path | str) -> dict[str, list[Layer]]:
+    known = (IMAGE, *all_tasks())
+    layers: dict[str, list[Layer]] = {}
+    if (folder := settings.rules_dir) is not None:
+        paths = sorted(folder.glob("[!.]*.[tT][oO][mM][lL]"))
+        if not paths:
+            raise CxrforgeError(f"{origin}: rules_dir, {folder}, holds no .toml file. Correct it.")
+        for path in paths:
+            if path.stem not in known:
+                raise CxrforgeError(f"{path} is named for no task. {suggestion(path.stem, known)}")
+            layers[path.stem] = [(path, read_toml(path))]
+    for name, values in settings.rules.items():
+        if name not in known:
+            raise CxrforgeError(unknown_key(origin, ["rules", name], known))
+        layers.setdefault(name, []).append((f"{origin} [rules.{name}]", values))
+    return layers
+
+
+def _layers(name: str, segmenter: str, overrides: list[Layer]) -> list[Layer]:
+    """Each file's general values, then its values for this segmenter."""
+    path = RULES / f"{name}.toml"
+    layers: list[Layer] = []
+    for place, values in [(path, read_toml(path)), *overrides]:
+        layers.append((place, {key: value for key, value in values.items() if key != "segmenter"}))
+        sections = values.get("segmenter", {})
+        if not isinstance(sections, dict) or not all(
+            isinstance(s, dict) for s in sections.values()
+        ):
+            raise CxrforgeError(f"{place}: 'segmenter' holds sections such as [segmenter.bundled].")
+        for kind, section in sections.items():
+            if kind not in SEGMENTER_KINDS:
+                raise CxrforgeError(unknown_key(place, ["segmenter", kind], SEGMENTER_KINDS))
+            _check_names(name, section, f"{place} [segmenter.{kind}]")
+        layers.append((f"{place} [segmenter.{segmenter}]", sections.get(segmenter, {})))
+    return layers
+
+
+def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    return base | {
+        key: _merge(base[key], value)
+        if isinstance(value, dict) and isinstance(base.get(key), dict)
+        else value
+        for key, value in changes.items()
+    }
+
+
+def _check_names(name: str, values: dict[str, Any], place: Path | str) -> None:
+    task = all_tasks().get(name)
+    allowed = {
+        "qc": (*task.checks, task.index, "confidence", "spread") if task else whole_image.CHECKS
+    }
+    if task:
+        allowed["threshold"] = (*task.criterion.keys, "reason", "source")
+    for section, known in allowed.items():
+        entries = values.get(section)
+        if not isinstance(entries, dict):
+            continue
+        for key in sorted(entries.keys() - set(known)):
+            raise CxrforgeError(unknown_key(place, [section, key], known))

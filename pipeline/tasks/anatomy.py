@@ -1,0 +1,79 @@
+"""One film's masks, as tasks see them. The patient's right is at small x."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.imaging.arrays import Box, Mask, bounding_box, large_components
+from pipeline.imaging.rle import decode_mask
+from pipeline.tables.schema import Row
+
+# The undecided band assumed for masks that come without probabilities, in grid cells.
+DEFAULT_BLUR = 5.0
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+
+
+class Unmeasurable(Exception):  # noqa: N818
+    """The masks lack what the task needs. This is a QC rejection, not an error."""
+
+
+class Anatomy:
+    def __init__(self, mask_rows: list[Row]) -> None:
+        self._rows = {row["structure"]: row for row in mask_rows}
+        self._main_pieces: dict[str, Mask] = {}
+        self.height: int = mask_rows[0]["height"]
+        self.width: int = mask_rows[0]["width"]
+
+    def whole(self, structure: str) -> Mask:
+        if structure not in self._rows:
+            return np.zeros((self.height, self.width), bool)
+        return decode_mask(self._rows[structure])
+
+    def mask(self, structure: str) -> Mask:
+        """The structure's largest piece, which is never empty."""
+        if structure not in self._main_pieces:
+            self._main_pieces[structure] = large_components(self.whole(structure))
+        return found(self._main_pieces[structure], f"no {structure.replace('_', ' ')} was found")
+
+    def box(self, structure: str) -> Box:
+        return bounding_box(self.mask(structure))
+
+    def blur(self, structure: str, where: str = "edge") -> float:
+        """`where` is `edge` for the whole outline, or the side of one extreme."""
+        blur = self._rows[structure].get(f"{where}_blur")
+        return DEFAULT_BLUR if blur is None else float(blur)
+
+    def confidence(self, *structures: str) -> float | None:
+        known = [self._rows.get(name, {}).get("confidence") for name in structures]
+        return min((value for value in known if value is not None), default=None)
+
+    @cached_property
+    def thorax(self) -> Box:
+        """Around both lungs. Its width is the unit that rules are stated in."""
+        return bounding_box(self.mask("right_lung") | self.mask("left_lung"))
+
+
+def found(mask: Mask, otherwise: str) -> Mask:
+    if not mask.any():
+        raise Unmeasurable(otherwise)
+    return mask
+
+
+def extreme(mask: Mask, towards: str) -> Point:
+    """The middle of the mask's outermost row or column: `right`, `left`, `top` or `bottom`."""
+    box = bounding_box(found(mask, "a mask is too thin to measure"))
+    if towards in ("top", "bottom"):
+        y = box.y_min if towards == "top" else box.y_max - 1
+        return Point(_middle(mask[y]), y)
+    x = box.x_min if towards == "right" else box.x_max - 1
+    return Point(x, _middle(mask[:, x]))
+
+
+def _middle(line: Mask) -> int:
+    occupied = np.flatnonzero(line)
+    return int(occupied[len(occupied) // 2])

@@ -1,0 +1,32 @@
+"""The descending aorta's greatest width, in tracheal widths."""
+
+import numpy as np
+
+from pipeline.tasks.anatomy import Anatomy
+from pipeline.tasks.criteria import Cutoff
+from pipeline.tasks.descending_aorta import DESCENDING_CHECKS, measure_levels
+from pipeline.tasks.lungs import LUNGS
+from pipeline.tasks.task import Reading, Task
+from pipeline.tasks.trachea import AIRWAY, TRACHEA_CHECKS, measure_trachea
+
+
+def measure(anatomy: Anatomy, reading: Reading) -> None:
+    trachea = measure_trachea(anatomy, reading)
+    rows, inner, outer = measure_levels(anatomy, reading)
+    widest = int(np.argmax(outer - inner))
+    reading.mark("desc_aorta_xmin", inner[widest], rows[widest])
+    reading.mark("desc_aorta_xmax", outer[widest], rows[widest])
+    width = reading.width("desc_aorta_width", outer[widest] - inner[widest] + 1)
+    ratio = reading.record("ratio", width / trachea.width)
+    blur = np.hypot(anatomy.blur("descending_aorta"), ratio * anatomy.blur("trachea"))
+    reading.spread(blur / trachea.width)
+
+
+DESCENDING_AORTA_ENLARGEMENT = Task(
+    name="descending_aorta_enlargement",
+    index="ratio",
+    structures=("descending_aorta", "heart", *AIRWAY, *LUNGS),
+    checks=(*TRACHEA_CHECKS, *DESCENDING_CHECKS),
+    measure=measure,
+    criterion=Cutoff(decimals=2),
+)

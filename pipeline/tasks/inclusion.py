@@ -1,0 +1,84 @@
+"""Whether the film holds both apices, both sides and both costophrenic angles."""
+
+import numpy as np
+
+from pipeline.imaging.arrays import Mask
+from pipeline.imaging.runs import row_extents
+from pipeline.tasks.anatomy import Anatomy, extreme
+from pipeline.tasks.criteria import Observation, Thresholds, Verdict, spans
+from pipeline.tasks.lungs import LUNGS, SIDES, lung_symmetry, margin
+from pipeline.tasks.task import Reading, Task
+
+PARTS = {"apex": "apex", "side": "side", "bottom": "costophrenic angle"}
+REGIONS = {
+    f"{part}_{side}_lung": f"{side} {name}" for side in SIDES for part, name in PARTS.items()
+}
+# A lung that meets the edge along this share of the thoracic width is cut, not merely close.
+CLEAR_CUT = 0.035
+TOUCHING_CELLS = 2
+
+
+def measure(anatomy: Anatomy, reading: Reading) -> None:
+    field, margins = anatomy.mask("exposed_field"), []
+    for side in SIDES:
+        lung, box = anatomy.mask(f"{side}_lung"), anatomy.box(f"{side}_lung")
+        on_right = np.arange(anatomy.width) < (box.x_min + box.x_max) / 2
+        outer_half = lung & (on_right if side == "right" else ~on_right)
+        for part, mask, towards in (
+            ("apex", lung, "top"),
+            ("side", lung, side),
+            ("bottom", outer_half, "bottom"),
+        ):
+            region = f"{part}_{side}_lung"
+            point = reading.mark(region, *extreme(mask, towards))
+            margins.append(reading.record(f"ratio_{region}", margin(anatomy, point, towards)))
+            reading.record(
+                f"contact_{region}", _contact(mask, field, towards) / anatomy.thorax.width
+            )
+    reading.record("smallest_margin", min(margins))
+    reading.spread(max(map(anatomy.blur, LUNGS)) / anatomy.box("exposed_field").height)
+
+    right, left = (anatomy.box(lung) for lung in LUNGS)
+    reading.record("lung_symmetry", lung_symmetry(anatomy))
+    reading.record("apex_step", abs(right.y_min - left.y_min) / anatomy.thorax.width)
+    reading.record("base_step", abs(right.y_max - left.y_max) / anatomy.thorax.width)
+    reading.record("lung_aspect", anatomy.thorax.height / anatomy.thorax.width)
+
+
+def _contact(lung: Mask, field: Mask, towards: str) -> int:
+    """The number of rows or columns on which the lung reaches the field's edge."""
+    if towards in ("top", "bottom"):
+        lung, field = lung.T, field.T
+    lines, first, last = row_extents(lung)
+    _, field_first, field_last = row_extents(field[lines] | lung[lines])
+    gaps = first - field_first if towards in ("top", "right") else field_last - last
+    return int((gaps <= TOUCHING_CELLS).sum())
+
+
+class AllRegionsIncluded:
+    keys = tuple(PARTS)
+    abnormal_label = 0
+
+    def decide(self, seen: Observation, thresholds: Thresholds) -> Verdict:
+        cut_off, borderline = [], False
+        for region, name in REGIONS.items():
+            clearance, needed = (
+                seen.measurements[f"ratio_{region}"],
+                thresholds[region.split("_")[0]],
+            )
+            if clearance < needed:
+                cut_off.append(name)
+                borderline |= seen.measurements[f"contact_{region}"] < CLEAR_CUT
+            else:
+                borderline |= spans(clearance, seen.uncertainty, needed)
+        return Verdict(int(not cut_off), borderline, ", ".join(cut_off) or None)
+
+
+INCLUSION = Task(
+    name="inclusion",
+    index="smallest_margin",
+    structures=LUNGS,
+    checks=("lung_symmetry", "apex_step", "base_step", "lung_aspect"),
+    measure=measure,
+    criterion=AllRegionsIncluded(),
+)

@@ -1,0 +1,52 @@
+"""What a task is, and what it reads from a film."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, SupportsFloat
+
+from pipeline.tasks.anatomy import Anatomy, Point
+from pipeline.tasks.criteria import Criterion
+
+
+class Measurement(NamedTuple):
+    value: float
+    unit: str
+
+
+@dataclass
+class Reading:
+    """Filled in as a task goes, so that a film which defeats it keeps what was found."""
+
+    landmarks: dict[str, Point] = field(default_factory=dict)
+    measurements: dict[str, Measurement] = field(default_factory=dict)
+
+    def mark(self, name: str, x: float, y: float) -> Point:
+        """In grid cells: column and row numbers."""
+        self.landmarks[name] = Point(float(x), float(y))
+        return self.landmarks[name]
+
+    def record(self, name: str, value: SupportsFloat, unit: str = "ratio") -> float:
+        self.measurements[name] = Measurement(float(value), unit)
+        return float(value)
+
+    def width(self, name: str, cells: float) -> float:
+        """A horizontal length. It is stored in the file's pixels."""
+        return self.record(name, cells, "px")
+
+    def spread(self, amount: float) -> None:
+        """How far the index would move across the masks' undecided edges."""
+        self.record("spread", amount)
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    # The measurement that is the finding's `value`.
+    index: str
+    structures: tuple[str, ...]
+    # The measurements that its rule file may set limits on.
+    checks: tuple[str, ...]
+    measure: Callable[[Anatomy, Reading], None]
+    criterion: Criterion
+    # The structures whose lowest confidence is the task's, if not all of them.
+    judged_on: tuple[str, ...] = ()

@@ -1,0 +1,75 @@
+"""Whether the spinal midline runs inside the trachea, judged on nine rows."""
+
+from collections import Counter
+
+import numpy as np
+
+from pipeline.tasks.anatomy import Anatomy
+from pipeline.tasks.criteria import Observation, Thresholds, Verdict
+from pipeline.tasks.lungs import LUNGS
+from pipeline.tasks.task import Reading, Task
+from pipeline.tasks.trachea import (
+    AIRWAY,
+    MIDLINE_CHECKS,
+    TRACHEA_CHECKS,
+    measure_midline,
+    measure_trachea,
+)
+
+LEVELS = range(1, 10)
+
+
+def measure(anatomy: Anatomy, reading: Reading) -> None:
+    """Offsets are in tracheal widths, positive to the patient's left; 0.5 is a wall's edge."""
+    trachea = measure_trachea(anatomy, reading)
+    midline = measure_midline(anatomy, reading, trachea.rows[0], trachea.rows[-1])
+    offsets = []
+    for level, at in zip(
+        LEVELS, np.linspace(0, len(trachea.rows) - 1, 9).round().astype(int), strict=True
+    ):
+        right, left, y = trachea.right_wall[at], trachea.left_wall[at], trachea.rows[at]
+        centre = reading.mark(f"point_{level}", (right + left) / 2, y)
+        offset = (centre.x - midline.x_at(y)) / (left - right + 1)
+        offsets.append(reading.record(f"offset_{level}", offset))
+    reading.record("offset", float(np.median(offsets)))
+    reading.spread(
+        np.hypot(anatomy.blur("trachea"), anatomy.blur("spinal_midline")) / trachea.width
+    )
+
+
+def directions(offsets: list[float], limit: float) -> list[str]:
+    return [
+        "left" if offset > limit else "right" if offset < -limit else "flat" for offset in offsets
+    ]
+
+
+def overall_direction(votes: list[str]) -> str:
+    """The commonest. In a tie, flat drops out, and the tied sides are joined from the top down."""
+    counts = Counter(votes)
+    leaders = [vote for vote, count in counts.items() if count == max(counts.values())]
+    return "&".join(leaders if leaders == ["flat"] else [v for v in leaders if v != "flat"])
+
+
+class MidlineInsideTrachea:
+    keys = ("deviated_beyond",)
+    abnormal_label = 1
+
+    def decide(self, seen: Observation, thresholds: Thresholds) -> Verdict:
+        offsets = [seen.measurements[f"offset_{level}"] for level in LEVELS]
+        shifted = [
+            overall_direction(
+                directions([o + shift for o in offsets], thresholds["deviated_beyond"])
+            )
+            for shift in (0, -seen.uncertainty, seen.uncertainty)
+        ]
+        return Verdict(int(shifted[0] != "flat"), len(set(shifted)) > 1, shifted[0])
+
+
+TRACHEA_DEVIATION = Task(
+    name="trachea_deviation",
+    index="offset",
+    structures=(*AIRWAY, "spinal_midline", *LUNGS),
+    checks=(*TRACHEA_CHECKS, *MIDLINE_CHECKS),
+    measure=measure,
+    criterion=MidlineInsideTrachea(),
+)
