@@ -1,0 +1,3 @@
+from flows.cli import app
+
+app(prog_name="cxrforge")

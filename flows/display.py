@@ -1,0 +1,92 @@
+"""Progress and the closing summary. Users' file names are printed as text, never as markup."""
+
+import io
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+
+from pipeline.build import Summary
+
+
+class ImageProgress:
+    """A bar on a terminal; in a log, a line for every tenth of the images."""
+
+    def __init__(self, bar: Progress, total: int) -> None:
+        self._bar, self._total, self._done = bar, total, 0
+        self._lock = threading.Lock()
+        self._task = bar.add_task("Images", total=total)
+
+    def advance(self) -> None:
+        with self._lock:
+            self._done += 1
+            self._bar.advance(self._task)
+            new_tenth = 10 * self._done // self._total > 10 * (self._done - 1) // self._total
+            if new_tenth and self._bar.disable:
+                self.announce(f"Images: {self._done:,} of {self._total:,}")
+
+    def announce(self, text: str) -> None:
+        self._bar.console.print(text, markup=False, highlight=False)
+
+
+@contextmanager
+def image_progress(total: int) -> Iterator[ImageProgress]:
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+        yield ImageProgress(bar, total)
+
+
+def summary_text(summary: Summary) -> str:
+    lines = [
+        f"Source: {summary.source_name}",
+        f"Images read: {summary.read:,} ({summary.segmented:,} segmented in this run)",
+    ]
+    if summary.absent:
+        lines.append(f"Listed but absent: {len(summary.absent):,}, such as {summary.absent[0]}")
+    if summary.errors:
+        lines.append(
+            f"Errors: {summary.errors.total():,} ({_counts(summary.errors)}); see the errors table"
+        )
+    if summary.tasks:
+        reasons = f" ({_counts(summary.rejections)})" if summary.rejections else ""
+        lines += [f"Rejected by image QC: {summary.rejected:,}{reasons}", _task_table(summary)]
+    lines += [f"Note: {note}" for note in summary.notes]
+    lines.append(f"Tables: {summary.out / 'tables'}")
+    if release := summary.release:
+        lines.append(f"Items: {release.counts['items']:,} in {release.counts['cases']:,} cases")
+        lines.append(f"Release: {release.path}{'' if release.is_new else ' (unchanged)'}")
+    elif summary.last_stage == "items":
+        lines.append("Items: 0. No release was written, because no film gave a clear finding.")
+    return "\n".join(lines)
+
+
+def _task_table(summary: Summary) -> str:
+    table = Table("Task", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in ("Pass QC", "Abnormal", "Borderline", "Cases"):
+        table.add_column(heading, justify="right")
+    table.add_column("Most rejected by")
+    cases = summary.release.counts["cases_by_task"] if summary.release else {}
+    for name, task in summary.tasks.items():
+        figures = (task.passed, task.abnormal, task.borderline, cases.get(name, 0))
+        mark = "*" if task.status == "experimental" else ""
+        table.add_row(
+            name + mark, *(f"{figure:,}" for figure in figures), _counts(task.rejections, 1)
+        )
+    text = io.StringIO()
+    Console(file=text, width=110, markup=False, color_system=None).print(table)
+    lines = [line.rstrip() for line in text.getvalue().rstrip().splitlines()]
+    if any(task.status == "experimental" for task in summary.tasks.values()):
+        lines.append(
+            " * Experimental: measured, but released only if release.experimental_tasks names it."
+        )
+    return "\n".join([*lines, ""])
+
+
+def _counts(counts: Counter[str], most: int | None = None) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.most_common(most))

@@ -1,0 +1,32 @@
+"""From a command's or a deployment's arguments to a build. Arguments win over the settings file."""
+
+from pathlib import Path
+
+from pipeline.build import Build
+from pipeline.errors import UsageError
+from pipeline.resources import DEMO_COHORT
+from pipeline.settings import load_settings
+
+DEMO_OUT = Path("out/demo")
+
+
+def prepare_build(
+    source: str | None = None,
+    out: str | None = None,
+    config: str | None = None,
+    until: str | None = None,
+    suites: str | None = None,
+    workers: int | None = None,
+) -> Build:
+    config_path = Path(config).expanduser() if config else None
+    settings = load_settings(config_path)
+    if workers:
+        settings = settings.model_copy(update={"workers": workers})
+    source_path = Path(source).expanduser() if source else settings.source
+    out_path = Path(out).expanduser() if out else settings.out
+    if source_path is None:
+        source_path, out_path = DEMO_COHORT, out_path or DEMO_OUT
+    elif out_path is None:
+        raise UsageError("There is no output folder. Give --out, or set `out` in the settings.")
+    names = [name.strip().lower() for name in (suites or "").split(",") if name.strip()]
+    return Build(source_path, out_path, settings, config=config_path, until=until, suites=names)

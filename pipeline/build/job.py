@@ -1,0 +1,111 @@
+"""One build of one output folder. Whoever runs it decides where the shards are run."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Self
+
+import filelock
+
+from pipeline.build.plan import Plan
+from pipeline.build.publish import publish_errors, publish_tables
+from pipeline.build.shard import ShardReport, ShardRun
+from pipeline.build.summary import Summary, summarise
+from pipeline.errors import CxrforgeError
+from pipeline.questions.suite import Material
+from pipeline.release.manifest import Provenance
+from pipeline.release.writer import write_release
+from pipeline.settings import Settings
+from pipeline.tables.published import Tables
+
+
+class Build:
+    """Enter it, pass each shard's `run_shard` result to `accept`, then `finish`."""
+
+    def __init__(
+        self,
+        source: Path,
+        out: Path,
+        settings: Settings,
+        *,
+        config: Path | None = None,
+        until: str | None = None,
+        suites: Sequence[str] = (),
+    ) -> None:
+        self.plan = Plan(source, out, settings, config, until, suites)
+        self.image_count = len(self.plan.listing.records)
+        self._reports: list[ShardReport] = []
+        self._stopped = threading.Event()
+        self._lock = filelock.FileLock(self.plan.work / "lock", thread_local=False)
+
+    def __enter__(self) -> Self:
+        Tables(self.plan.out).refuse_newer_format()
+        self.plan.work.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise CxrforgeError(
+                f"Another build is writing to {self.plan.out}. Wait for it, or use another --out."
+            ) from None
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        self._lock.release()
+
+    def run_shard(self, shard: str, on_image: Callable[[], None] = lambda: None) -> ShardReport:
+        def after_each_image() -> None:
+            if self._stopped.is_set():
+                raise CxrforgeError("The build was stopped.")
+            on_image()
+
+        return ShardRun(self.plan, shard).run(after_each_image)
+
+    def accept(self, report: ShardReport) -> None:
+        self._reports.append(report)
+        errors = [row for report in self._reports for row in report.errors]
+        allowed = self.plan.settings.errors.allowed(self.image_count)
+        if len(errors) > allowed:
+            publish_errors(self.plan, self._reports)
+            causes = Counter(row["code"] for row in errors).most_common()
+            raise CxrforgeError(
+                f"Stopped: {len(errors)} of {self.image_count:,} images have failed "
+                f"({', '.join(f'{count} {code}' for code, count in causes)}), and the error budget "
+                f"is {allowed}. The first is {errors[0]['message']}\nAll are listed in "
+                f"{self.plan.out / 'tables' / 'errors'}. Mend them, or raise errors.max_files or "
+                "errors.max_share in the settings. Finished work is kept."
+            )
+
+    def finish(self) -> Summary:
+        plan = self.plan
+        notes = plan.listing.notes + publish_tables(plan, self._reports)
+        release = None
+        if "items" in plan.stages:
+            material = Material(Tables(plan.out), plan.rules, plan.settings.release)
+            drafts = [suite.write(material) for suite in plan.suites]
+            release = write_release(plan.out, drafts, self._provenance(), material)
+            notes += [note for draft in drafts for note in draft.notes]
+        return summarise(plan, self._reports, release, notes)
+
+    def _provenance(self) -> Provenance:
+        plan = self.plan
+        weights = plan.mask_stage.segmenter.fingerprint
+        return Provenance(
+            plan.source, plan.listing, plan.settings, plan.fingerprints | {"weights": weights}
+        )
+
+
+def worker_count(requested: int | None) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return requested or min(cores or 1, 16)
+
+
+def run_build(build: Build) -> Summary:
+    """Without Prefect, on threads."""
+    with ThreadPoolExecutor(worker_count(build.plan.settings.workers)) as pool, build:
+        for report in pool.map(build.run_shard, build.plan.shards):
+            build.accept(report)
+        return build.finish()

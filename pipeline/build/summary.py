@@ -1,0 +1,76 @@
+"""What a build did, counted from the tables that it wrote."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from pipeline.build.plan import Plan
+from pipeline.build.shard import ShardReport
+from pipeline.release.writer import Release
+from pipeline.tables.published import Tables
+
+
+@dataclass(frozen=True)
+class TaskSummary:
+    status: str
+    passed: int
+    abnormal: int
+    borderline: int
+    # The task's own rules, among films that passed the rules for the whole image.
+    rejections: Counter[str]
+
+
+@dataclass
+class Summary:
+    out: Path
+    source_name: str
+    read: int
+    segmented: int
+    absent: list[str]
+    errors: Counter[str]
+    notes: list[str]
+    release: Release | None
+    last_stage: str
+    rejected: int = 0
+    rejections: Counter[str] = field(default_factory=Counter)
+    tasks: dict[str, TaskSummary] = field(default_factory=dict)
+
+
+def summarise(
+    plan: Plan, reports: list[ShardReport], release: Release | None, notes: list[str]
+) -> Summary:
+    summary = Summary(
+        out=plan.out,
+        source_name=plan.listing.name,
+        read=sum(len(report.images) for report in reports),
+        segmented=sum(report.segmented for report in reports),
+        absent=plan.listing.absent,
+        errors=Counter(row["code"] for report in reports for row in report.errors),
+        notes=notes + [f"{task} is unavailable: {why}." for task, why in plan.unavailable.items()],
+        release=release,
+        last_stage=plan.stages[-1],
+    )
+    if "findings" not in plan.stages:
+        return summary
+    tables = Tables(plan.out)
+    failed = tables.read(
+        "qc", columns=["image_id", "task", "rule"], where=~pc.field("passed")
+    ).to_pandas()
+    whole_image = failed[failed["task"].isna()]
+    summary.rejected = whole_image["image_id"].nunique()
+    summary.rejections = Counter(whole_image["rule"])
+    failed = failed[~failed["image_id"].isin(whole_image["image_id"])]
+    columns = ["task", "abnormal", "borderline"]
+    passed = tables.read("findings", columns=columns, where=pc.field("qc_passed")).to_pandas()
+    for task in plan.tasks:
+        rows = passed[passed["task"] == task.name]
+        summary.tasks[task.name] = TaskSummary(
+            plan.rules.tasks[task.name].status,
+            passed=len(rows),
+            abnormal=int(rows["abnormal"].sum()),
+            borderline=int(rows["borderline"].sum()),
+            rejections=Counter(failed.loc[failed["task"] == task.name, "rule"]),
+        )
+    return summary

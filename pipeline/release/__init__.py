@@ -1,0 +1,1 @@
+"""Versioned releases: written once, whole or not at all."""
