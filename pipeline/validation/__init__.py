@@ -1,0 +1,1 @@
+"""Measures a segmenter against known geometry and against real films of unseen patients."""
