@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable
-from contextvars import ContextVar
 
 from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
@@ -10,13 +9,11 @@ from prefect.futures import PrefectFuture, as_completed
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from flows.display import image_progress, summary_text
-from flows.request import prepare_build
+from flows.request import prepare_build, prepared_build
 from pipeline.build import Build, Summary
 from pipeline.build.job import worker_count
 from pipeline.build.shard import ShardReport
 
-# The command line checks its arguments before it starts Prefect, and hands the build over here.
-PREPARED: ContextVar[Build | None] = ContextVar("prepared_build", default=None)
 MAX_WORKERS = 256
 
 
@@ -54,7 +51,7 @@ def build_cxreasonbench(
         suites: Suite names, separated by commas. Default: all.
         workers: Shards to run at once. Default: one per core.
     """
-    build = PREPARED.get() or prepare_build(source, out, config, until, suites, workers)
+    build = prepared_build() or prepare_build(source, out, config, until, suites, workers)
     at_once = worker_count(build.plan.settings.workers)
     waiting = deque(build.plan.shards)
     running: list[PrefectFuture[ShardReport]] = []

@@ -121,13 +121,13 @@ def _run_flow(
 ) -> None:
     with _plain_failures():
         from flows.display import summary_text
-        from flows.request import prepare_build
+        from flows.request import PREPARED, prepare_build
 
         prepared = prepare_build(source, out, config, until, suites, workers)
         typer.echo(f"Found {prepared.image_count:,} images. Starting Prefect.", err=True)
         os.environ.setdefault("PREFECT_LOGGING_TO_API_ENABLED", "false")
         logging.disable(logging.CRITICAL)
-        from flows.build_flow import PREPARED, build_cxreasonbench
+        from flows.build_flow import build_cxreasonbench
         from flows.local_server import prefect_api
 
         PREPARED.set(prepared)

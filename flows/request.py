@@ -1,5 +1,6 @@
 """From a command's or a deployment's arguments to a build. Arguments win over the settings file."""
 
+from contextvars import ContextVar
 from pathlib import Path
 
 from pipeline.build import Build
@@ -8,6 +9,13 @@ from pipeline.resources import DEMO_COHORT
 from pipeline.settings import load_settings
 
 DEMO_OUT = Path("out/demo")
+# The command line checks its arguments before it starts Prefect, and hands the build over here.
+PREPARED: ContextVar[Build | None] = ContextVar("prepared_build", default=None)
+
+
+def prepared_build() -> Build | None:
+    """A function, because Prefect pickles what a served flow refers to, and cannot a variable."""
+    return PREPARED.get()
 
 
 def prepare_build(

@@ -13,8 +13,6 @@ PARTS = {"apex": "apex", "side": "side", "bottom": "costophrenic angle"}
 REGIONS = {
     f"{part}_{side}_lung": f"{side} {name}" for side in SIDES for part, name in PARTS.items()
 }
-# A lung that meets the edge along this share of the thoracic width is cut, not merely close.
-CLEAR_CUT = 0.035
 TOUCHING_CELLS = 2
 
 
@@ -56,7 +54,7 @@ def _contact(lung: Mask, field: Mask, towards: str) -> int:
 
 
 class AllRegionsIncluded:
-    keys = tuple(PARTS)
+    keys = (*PARTS, "clear_cut")
     abnormal_label = 0
 
     def decide(self, seen: Observation, thresholds: Thresholds) -> Verdict:
@@ -68,7 +66,7 @@ class AllRegionsIncluded:
             )
             if clearance < needed:
                 cut_off.append(name)
-                borderline |= seen.measurements[f"contact_{region}"] < CLEAR_CUT
+                borderline |= seen.measurements[f"contact_{region}"] < thresholds["clear_cut"]
             else:
                 borderline |= spans(clearance, seen.uncertainty, needed)
         return Verdict(int(not cut_off), borderline, ", ".join(cut_off) or None)

@@ -44,11 +44,11 @@ def train_bone_teacher(
 ) -> torch.nn.Module:
     network = new_network(len(STRUCTURES), start_from=outlines, half_size=True)
     sampler = partial(simulated_sample, phantoms, load_films(data, "nih", "train"))
-    fit(network, sampler, mask_loss, work / "bones.pt", round(1400 * effort), 2e-3, seed=6)
+    fit(network, sampler, mask_loss, work / "bones.pt", round(1850 * effort), 2e-3, seed=6)
     return network
 
 
-def phantom_films(body: Body, poses: int = 40, bodies_per_pose: int = 20) -> list[Film]:
+def phantom_films(body: Body, poses: int = 30, bodies_per_pose: int = 20) -> list[Film]:
     random = np.random.default_rng(7)
     films = []
     for _ in range(poses):

@@ -22,6 +22,8 @@ CROPS = {3: "top", 8: "bottom", 13: "right", 18: "left", 22: "bottom", 27: "top"
 
 
 def write_demo_cohort(body: Body, folder: Path) -> None:
+    for stale in folder.glob("files/p19/*/*/*.jpg") if (folder / "SIMULATED.txt").exists() else ():
+        stale.unlink()
     random = np.random.default_rng(2025)
     lateral = lateral_film(project(body, Pose(lateral=True)))
     rows, visits = [], 0

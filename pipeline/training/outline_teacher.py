@@ -40,10 +40,7 @@ FORKED_AIRWAY_WIDTH = 0.12
 
 
 def train_outline_teacher(data: Path, body: Body, work: Path, effort: float) -> torch.nn.Module:
-    wingspan = [
-        _without_lung_behind_heart(film)
-        for film in load_films(data, "wingspan", "train", LUNGS_AND_HEART)
-    ]
+    wingspan = wingspan_films(data)
     first = new_network(len(LUNGS_AND_HEART))
     sampler = partial(_sample, [(1.0, wingspan)])
     fit(first, sampler, mask_loss, work / "outlines-1.pt", round(1000 * effort), 2e-3, seed=1)
@@ -59,6 +56,11 @@ def train_outline_teacher(data: Path, body: Body, work: Path, effort: float) -> 
     sampler = partial(_sample, pools)
     fit(second, sampler, mask_loss, work / "outlines-2.pt", round(1400 * effort), 1.5e-3, seed=2)
     return second
+
+
+def wingspan_films(data: Path) -> list[Film]:
+    films = load_films(data, "wingspan", "train", LUNGS_AND_HEART)
+    return [_without_lung_behind_heart(film) for film in films]
 
 
 def airway_films(data: Path) -> list[Film]:
@@ -98,15 +100,20 @@ def simulated_films(body: Body, poses: int = 5, bodies_per_pose: int = 12) -> li
     return films
 
 
+def mirrored_sample(pixels: Array, labels: Array) -> tuple[Array, Array]:
+    """The heart must be drawn where it is, or QC could not see that it is on the wrong side."""
+    labels = labels[:, ::-1].copy()
+    labels[..., [0, 1]] = labels[..., [1, 0]]
+    labels[..., len(LUNGS_AND_HEART) :] = UNKNOWN
+    return cv2.flip(pixels, 1), labels
+
+
 def _sample(pools: Pools, random: Generator) -> tuple[Array, Array]:
     film = draw(pools, random)
     pixels, labels = reframe(random, [film.pixels, film.labels], INPUT_SIZE)
     labels[..., list(film.unlabelled_channels)] = UNKNOWN
-    # The heart must be drawn where it is, or QC could not see that it is on the wrong side.
     if random.random() < 0.15:
-        pixels, labels = cv2.flip(pixels, 1), labels[:, ::-1].copy()
-        labels[..., [0, 1]] = labels[..., [1, 0]]
-        labels[..., 3:] = UNKNOWN
+        pixels, labels = mirrored_sample(pixels, labels)
     return network_input(regrade(random, pixels), INPUT_SIZE), labels.transpose(2, 0, 1)
 
 

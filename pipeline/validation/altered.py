@@ -81,14 +81,24 @@ def _cropped(pixels: Array, region: str, nih: Results, film: str) -> Array:
     return pixels[lung.y_min + depth :] if part == "apex" else pixels[: lung.y_max - depth]
 
 
-def stability_check(task: str, nih: Results, altered: Results) -> Check:
-    """Among films with a clear label, whose copy also got a label."""
-    originals, copies = nih.findings(task), _by_kind(altered.findings(task))
-    before = originals["label"][~originals["borderline"]].dropna()
-    after = copies[copies["kind"].isin(list(HARMLESS)) & copies["label"].notna()]
-    pairs = after.join(before.rename("before"), on="film", how="inner")
-    figure = mean(pairs["label"] == pairs["before"])
-    return Check(task, "Same label when shifted, rescaled or regraded", *figure, at_least=0.95)
+def harmless_pairs(task: str, nih: Results, altered: Results) -> pd.DataFrame:
+    """Each original's finding, with its copy's in columns that end in `_copy`."""
+    copies = _by_kind(altered.findings(task, passed_only=False))
+    copies = copies[copies["kind"].isin(list(HARMLESS))].set_index("film")
+    pairs = nih.findings(task, passed_only=False).join(copies, how="inner", rsuffix="_copy")
+    return pairs.assign(change=(pairs["value"] - pairs["value_copy"]).abs()).dropna(subset="change")
+
+
+def stability_checks(task: str, nih: Results, altered: Results) -> Iterator[Check]:
+    pairs = harmless_pairs(task, nih, altered)
+    clear = pairs[~pairs["borderline"]].dropna(subset=["label", "label_copy"])
+    same = mean(clear["label"] == clear["label_copy"])
+    yield Check(task, "Same label when shifted, rescaled or regraded", *same, at_least=0.95)
+    passed, failed = pairs[pairs["qc_passed"]], pairs[~pairs["qc_passed"]]
+    covered = mean(passed["change"] <= passed["uncertainty"])
+    yield Check(task, "Those copies within the uncertainty", *covered)
+    ratio = failed["change"].mean() / max(passed["change"].mean(), 1e-9)
+    yield Check(task, "Their mean change, failing over passing films", ratio, len(pairs))
 
 
 def fault_checks(nih: Results, altered: Results) -> Iterator[Check]:

@@ -67,7 +67,7 @@ def _task_checks(task: str, data: Path, built: dict[str, Results]) -> Iterator[C
     if task in against_airways and "airways" in built:
         yield from against_airways[task](data / "airways", built["airways"])
     yield from population_checks(task, built["nih"])
-    yield altered.stability_check(task, built["nih"], built["altered"])
+    yield from altered.stability_checks(task, built["nih"], built["altered"])
 
 
 def _write_report(out: Path, checks: list[Check], subject: dict[str, str]) -> str:

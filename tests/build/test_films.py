@@ -9,6 +9,7 @@ import pytest
 
 from pipeline.imaging.arrays import bounding_box
 from pipeline.tables.schema import SCHEMAS
+from pipeline.tasks import all_tasks
 from pipeline.validation.results import Results
 from tests.imaging.forms import FORMS, png
 from tests.support import build, demo_films, failed_rules, findings, grey, table, write_dicom
@@ -98,6 +99,6 @@ def test_every_table_opens_in_duckdb_and_every_film_has_every_finding(demo):
         relation = duckdb.read_parquet(str(demo / "tables" / name / "*.parquet"))
         assert relation.columns == SCHEMAS[name].names
     rows = table(demo, "findings")
-    assert len(rows) == 12 * len(table(demo, "images"))
+    assert len(rows) == len(all_tasks()) * len(table(demo, "images"))
     qc = table(demo, "qc")
     assert qc["reason"].notna().equals(~qc["passed"])

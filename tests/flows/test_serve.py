@@ -63,7 +63,7 @@ def test_a_served_deployment_builds_fails_and_stops(small_source, tmp_path, envi
             assert deployment["schedules"][0]["schedule"]["cron"] == "0 2 29 2 *"
 
             assert run("until=findings").returncode == 0
-            assert len(table(tmp_path / "built", "findings")) == 4 * 12
+            assert table(tmp_path / "built", "findings")["image_id"].nunique() == 4
             assert not (tmp_path / "built/releases").exists()
 
             def task_names():

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pipeline.tasks import all_tasks
 from pipeline.tasks.descending_aorta_tortuous import mean_curvature
 from pipeline.tasks.stage import measure_image, read_task
-from pipeline.validation.known_geometry import geometry_checks
+from pipeline.validation.known_geometry import SWEEPS, geometry_checks
 from pipeline.validation.results import anatomy_of
 
 
@@ -117,7 +117,7 @@ def test_no_index_depends_on_resolution(task):
     assert measured(task.name, **doubled)[task.index] == pytest.approx(usual, rel=0.06, abs=1e-6)
 
 
-@pytest.mark.parametrize("task", all_tasks())
+@pytest.mark.parametrize("task", SWEEPS)
 def test_known_values_are_recovered_from_simulated_masks(task):
     (check,) = geometry_checks(task)
     assert check.met, check

@@ -28,6 +28,8 @@ class Anatomy:
     scapula_inside_wall: tuple[float, float] = (8, 8)
     scapula_degrees: tuple[float, float] = (8, 8)
     scapula_below_apex: float = 22
+    # Across and down. A scapula rolled forward looks narrow.
+    scapula_scale: tuple[float, float] = (0.85, 0.95)
     rib_girth: float = 0
     anterior_rib_descent: float = 6
     arm_spread: float = 45
@@ -40,7 +42,7 @@ def random_anatomy(random: Generator) -> Anatomy:
 
     unfolding = random.beta(1.3, 2.2)
     gap, turn = random.uniform(13, 26), random.normal(0, 6)
-    breath = random.uniform(-25, 60)
+    breath, reach = random.uniform(-25, 60), random.uniform(-12, 56)
     return Anatomy(
         cardiothoracic_ratio=random.uniform(0.37, 0.66),
         heart_share_on_right=random.uniform(0.25, 0.38),
@@ -58,11 +60,12 @@ def random_anatomy(random: Generator) -> Anatomy:
         clavicle_gaps=(gap + turn, gap - turn),
         clavicle_below_apex=random.uniform(18, 62),
         clavicle_degrees=random.uniform(0, 30),
-        scapula_inside_wall=pair(random.uniform(-12, 52), 7),
+        scapula_inside_wall=pair(reach, 7),
         scapula_degrees=pair(random.uniform(-10, 26), 4),
-        scapula_below_apex=random.uniform(0, 40),
+        scapula_below_apex=random.uniform(-15, 40),
+        scapula_scale=(0.66 + 0.004 * reach + random.normal(0, 0.08), random.uniform(0.8, 1)),
         rib_girth=random.uniform(-0.25, 0.15),
         anterior_rib_descent=random.uniform(3.5, 9),
-        arm_spread=random.uniform(5, 130),
+        arm_spread=random.uniform(-5, 110),
         breast_below_dome=random.uniform(-30, 60),
     )
