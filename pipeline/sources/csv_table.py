@@ -29,7 +29,7 @@ class CsvRow(dict[str, str]):
         text = self[column].replace("\N{MINUS SIGN}", "-")
         if not text:
             return None
-        if not re.fullmatch(r"[-+]?\d{1,9}([.,]\d*)?", text):
+        if not re.fullmatch(r"[-+]?\d{1,9}([.,]\d*)?([eE][-+]?0?\d)?", text):
             raise self.fault(f"{column} is '{text}'. Give a number, or leave the cell empty.")
         return float(text.replace(",", "."))
 

@@ -30,9 +30,6 @@ def _read(root: Path, files: list[str]) -> Listing:
         if path is None:
             listing.absent.append(row["path"])
             continue
-        age = age_in_years(row["age"])
-        if age is None:
-            row.number("age")
         listing.records.append(
             Record(
                 ids[path],
@@ -40,7 +37,7 @@ def _read(root: Path, files: list[str]) -> Listing:
                 patient_id=row["patient_id"] or None,
                 study_id=row["study_id"] or None,
                 stated_view=standard_view(row["view"]) or row["view"].upper() or None,
-                age_years=age,
+                age_years=_age(row),
                 day=day,
                 seconds=seconds,
             )
@@ -65,6 +62,12 @@ def _locate(row: CsvRow, root: Path, by_loose_name: dict[str, str]) -> str | Non
     for spelling in (root, root.resolve()):
         path = path.removeprefix(f"{spelling.as_posix()}/")
     return path if (root / path).is_file() else by_loose_name.get(_loose(path))
+
+
+def _age(row: CsvRow) -> float | None:
+    """As DICOM writes it (`058Y`), or as a number."""
+    age = age_in_years(row["age"])
+    return age_in_years(str(row.number("age"))) if age is None else age
 
 
 def _loose(path: str) -> str:

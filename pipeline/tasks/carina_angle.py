@@ -1,70 +1,73 @@
-"""The angle between the undersides of the main bronchi, taken at the carina."""
+"""The angle between the undersides of the main bronchi, taken where they meet."""
 
 import math
 
 import numpy as np
 
+from pipeline.imaging.arrays import Array, Mask
 from pipeline.imaging.runs import fork, runs
-from pipeline.tasks.anatomy import Anatomy, Point, Unmeasurable, extreme
+from pipeline.tasks.anatomy import Anatomy, Unmeasurable, extreme
 from pipeline.tasks.criteria import NormalRange
 from pipeline.tasks.lungs import LUNGS
 from pipeline.tasks.task import Reading, Task
 
-# Shares of the way down to the end of the shorter limb. Any higher, the angle would be that of
-# the mask's rounded notch.
-DEPTHS = (0.4, 0.55, 0.7)
-MAX_RISE_CELLS = 3
+# Shares of the way down the shorter limb. A mask is rounded above and below this stretch.
+STRAIGHT_FROM, STRAIGHT_TO = 0.2, 0.85
 
 
 def measure(anatomy: Anatomy, reading: Reading) -> None:
-    mask, box = anatomy.mask("tracheal_bifurcation"), anatomy.box("tracheal_bifurcation")
-    crotch = fork(mask)
-    if crotch is None:
+    mask = anatomy.mask("tracheal_bifurcation")
+    notch = fork(mask)
+    if notch is None:
         raise Unmeasurable("the airway does not divide into two bronchi")
+    gaps = _gaps(mask, notch[1])
+    straight = gaps[int(STRAIGHT_FROM * len(gaps)) : int(STRAIGHT_TO * len(gaps)) + 1]
+    rows, walls = straight[:, 0], straight[:, 1:]
+    slopes, intercepts = np.polyfit(rows, walls, 1)
+    if slopes[1] - slopes[0] < 0.1:
+        raise Unmeasurable("the bronchi do not part")
+    meeting_y = (intercepts[0] - intercepts[1]) / (slopes[1] - slopes[0])
+    carina = reading.mark("point_2", slopes[0] * meeting_y + intercepts[0], meeting_y)
+    for name, x in zip(("point_1", "point_3"), slopes * rows[-1] + intercepts, strict=True):
+        reading.mark(name, x, rows[-1])
+    from_vertical = np.degrees(np.arctan(slopes)) * (-1, 1)
+    angle = reading.record("angle", from_vertical.sum(), "degrees")
+    wall_length = (rows[-1] - carina.y) / math.cos(math.radians(angle / 2))
+    reading.spread(math.degrees(2 * anatomy.blur("tracheal_bifurcation") / wall_length))
+
+    thorax = anatomy.thorax
+    misfit = np.abs(walls - rows[:, None] * slopes - intercepts).max()
+    reading.record("limb_length", len(gaps) / thorax.width)
+    reading.record("wall_bend", misfit / thorax.width)
+    reading.record("notch_distance", math.dist(carina, notch) / thorax.width)
+    reading.record("carina_offset", abs(carina.x - extreme(mask, "top").x) / thorax.width)
+    reading.record("carina_depth", (carina.y - thorax.y_min) / thorax.width)
+    reading.record("narrower_limb", from_vertical.min(), "degrees")
+
+
+def _gaps(mask: Mask, top: int) -> Array:
+    """Row, right wall and left wall, for as long as there are two limbs."""
     gaps = []
-    for row in range(crotch[1], box.y_max):
+    for row in range(top, len(mask)):
         pieces = runs(mask[row])
         if len(pieces) < 2:
             break
-        gaps.append((pieces[0][1] + 0.5, pieces[-1][0] - 0.5, row))
-    levels = np.array([gaps[int(depth * len(gaps))] for depth in DEPTHS])
-    right_x, left_x, y = levels.mean(axis=0)
-    # The tip of the gap is too thin for the grid, so the walls are followed up to where they meet.
-    first_gap = gaps[0][1] - gaps[0][0]
-    opening = max(1e-6, left_x - right_x - first_gap) / max(1, y - crotch[1])
-    carina = reading.mark(
-        "point_2", crotch[0], crotch[1] - min(first_gap / opening, MAX_RISE_CELLS)
-    )
-    reading.mark("point_1", right_x, y)
-    reading.mark("point_3", left_x, y)
-    angle = reading.record("angle", _angle(carina, right_x, left_x, y), "degrees")
-    reading.spread(
-        math.degrees(anatomy.blur("tracheal_bifurcation") / (y - carina.y))
-        * math.cos(math.radians(angle / 2))
-    )
-
-    thorax = anatomy.thorax
-    reading.record("limb_length", len(gaps) / thorax.width)
-    reading.record("angle_scatter", np.std([_angle(carina, *level) for level in levels]), "degrees")
-    reading.record("carina_offset", abs(carina.x - extreme(mask, "top").x) / thorax.width)
-    reading.record("carina_depth", (carina.y - thorax.y_min) / thorax.width)
-    reading.record(
-        "narrower_limb",
-        min(_angle(carina, right_x, carina.x, y), _angle(carina, carina.x, left_x, y)),
-        "degrees",
-    )
-
-
-def _angle(carina: Point, right_x: float, left_x: float, y: float) -> float:
-    drop = y - carina.y
-    return math.degrees(math.atan2(carina.x - right_x, drop) + math.atan2(left_x - carina.x, drop))
+        gaps.append((row, pieces[0][1] + 0.5, pieces[-1][0] - 0.5))
+    return np.array(gaps)
 
 
 CARINA_ANGLE = Task(
     name="carina_angle",
     index="angle",
     structures=("tracheal_bifurcation", *LUNGS),
-    checks=("limb_length", "angle_scatter", "carina_offset", "carina_depth", "narrower_limb"),
+    checks=(
+        "limb_length",
+        "wall_bend",
+        "notch_distance",
+        "carina_offset",
+        "carina_depth",
+        "narrower_limb",
+    ),
     measure=measure,
     criterion=NormalRange(decimals=0),
 )

@@ -1,7 +1,7 @@
 """Traces the right posterior ribs on a real film, from the film itself and a teacher's guess.
 
 A teacher that knows one rib cage finds ribs but loses count where they are spaced differently.
-So the ribs are found as an evenly spaced ladder of arcs, and the teacher only numbers the ladder.
+So the ribs are found as an evenly spaced ladder of arcs, numbered from the apex and the carina.
 """
 
 import itertools
@@ -12,19 +12,25 @@ import numpy as np
 from pipeline.imaging.arrays import Array, Mask, bounding_box
 from pipeline.segmentation.network_input import grey_ranks
 
-FIRST_TRACED = 4
+FIRST_TRACED = 3
+# Where a rib usually crosses the middle of the lung, and the standard deviation. The carina lies
+# at about the sixth thoracic vertebra, and a rib falls as it leaves the spine.
+THIRD_BELOW_APEX_MM = (19, 9)
+SEVENTH_BELOW_CARINA_MM = (14, 13)
 HALF_THICKNESS_MM = 5.5
-SPACING_MM = (12, 36)
+SPACING_MM = (12, 38)
 # Each gap is usually this much wider than the one above it.
 SPACING_GROWTH = 1.06
 # Posterior ribs rise towards the spine and anterior ones fall, which tells them apart.
 SLOPES = np.linspace(-0.8, -0.05, 11)
 BENDS_PER_MM = (0.002, 0.0045, 0.007)
-MIN_CLARITY = 0.55
+MIN_CLARITY = 0.5
 
 
-def trace_ribs(pixels: Array, lung: Mask, shares: Array, unit: float) -> list[Mask | None]:
-    """Ribs 4 to 11, from the teacher's `shares` of all eleven. None where they are not clear."""
+def trace_ribs(
+    pixels: Array, lung: Mask, carina_y: float, shares: Array, unit: float
+) -> list[Mask | None]:
+    """Ribs 3 to 11, helped by the teacher's `shares`. None where they are not clear."""
     box = bounding_box(lung)
     across = np.flatnonzero(lung[box.y_min + box.height * 4 // 9]) if box.height else np.zeros(0)
     count = shares.shape[2] - FIRST_TRACED + 1
@@ -35,7 +41,7 @@ def trace_ribs(pixels: Array, lung: Mask, shares: Array, unit: float) -> list[Ma
     shapes = np.array(
         [(slope, bend / unit) for slope, bend in itertools.product(SLOPES, BENDS_PER_MM)]
     )
-    heights = np.arange(box.y_min + 15 * unit, min(len(lung), box.y_min + 300 * unit), 1.5)
+    heights = np.arange(box.y_min + 5 * unit, min(len(lung), box.y_min + 300 * unit), 1.5)
     x = np.broadcast_to(centre + offsets, (len(heights), len(shapes), len(offsets)))
     y = heights[:, None, None] + shapes[:, :1] * offsets + shapes[:, 1:] * offsets**2
 
@@ -49,12 +55,13 @@ def trace_ribs(pixels: Array, lung: Mask, shares: Array, unit: float) -> list[Ma
     liked = cv2.GaussianBlur(fit.clip(0) ** 2, (1, 0), sigmaX=0, sigmaY=14 * unit)
     best = (fit + 4 * (liked - liked.max(axis=1, keepdims=True))).argmax(axis=1)
     at_best = np.arange(len(heights)), best
-    votes = [
-        along_arcs(cv2.GaussianBlur(channel, (0, 0), 5 * unit))[at_best]
-        for channel in np.ascontiguousarray(shares.transpose(2, 0, 1))[FIRST_TRACED - 1 :]
-    ]
-    trust = np.geomspace(0.5, 0.08, count)[:, None]
-    ladder = _best_ladder(fit[at_best] + trust * np.log(np.array(votes) + 0.05), heights / unit)
+    scores = np.tile(fit[at_best], (count, 1))
+    for rib, level, (usual, deviation) in (
+        (3, box.y_min, THIRD_BELOW_APEX_MM),
+        (7, carina_y, SEVENTH_BELOW_CARINA_MM),
+    ):
+        scores[rib - FIRST_TRACED] -= 0.25 * (((heights - level) / unit - usual) / deviation) ** 2
+    ladder = _best_ladder(scores, heights / unit)
 
     in_lung = [at for at in ladder if lung[int(heights[at]), int(centre)]]
     if len(in_lung) < 3 or np.mean(fit[at_best][in_lung]) < MIN_CLARITY:
@@ -95,7 +102,7 @@ def _best_ladder(scores: Array, heights_mm: Array) -> list[int]:
     gaps = np.arange(int(SPACING_MM[0] / step), int(SPACING_MM[1] / step))
     unevenness = 9 * np.log(gaps[:, None] / gaps / SPACING_GROWTH) ** 2
     above = np.arange(len(heights_mm))[:, None] - gaps
-    total, choices = scores[0][:, None] - 2 * np.log(gaps * step / 17) ** 2, []
+    total, choices = scores[0][:, None] - 2 * np.log(gaps * step / 19) ** 2, []
     for score in scores[1:]:
         options = np.where((above >= 0)[..., None], total[above.clip(0)] - unevenness, -np.inf)
         if not np.isfinite(options).any():

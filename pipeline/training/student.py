@@ -12,6 +12,7 @@ import torch
 from numpy.random import Generator
 
 from pipeline.imaging.arrays import Array, Mask, bounding_box, resize
+from pipeline.imaging.runs import fork
 from pipeline.segmentation.network_input import network_input
 from pipeline.segmentation.structures import RIBS
 from pipeline.training import outline_teacher, tidy
@@ -86,12 +87,7 @@ def fully_labelled(film: Film, outlines: Labels, teacher: torch.nn.Module) -> Fi
     shares = _teachers_view(teacher, film)
     lungs = bounding_box(shares["right_lung"] + shares["left_lung"] > 0.5)
     unit = max(lungs.width, 100) / THORAX_MM
-    rib_shares = np.dstack([shares[name] for name in RIBS])
-    lung = outlines["right_lung"]
-    ribs = trace_ribs(
-        film.pixels, shares["right_lung"] > 0.5 if lung is None else lung, rib_shares, unit
-    )
-    labels = outlines | dict(zip(RIBS[FIRST_TRACED - 1 :], ribs, strict=True))
+    labels = outlines | _traced_ribs(film, outlines, shares, unit)
     for name in ("ascending_aorta", "aortic_arch", *RIBS[: FIRST_TRACED - 1]):
         labels[name] = tidy.main_piece(shares[name])
     labels["descending_aorta"] = tidy.smooth_tube(shares["descending_aorta"])
@@ -110,6 +106,18 @@ def fully_labelled(film: Film, outlines: Labels, teacher: torch.nn.Module) -> Fi
         labels=np.dstack([resize(layer, LABEL_SIZE, LABEL_SIZE) for layer in layers]),
         unlabelled_channels=tuple(at for at, mask in enumerate(masks) if mask is None),
     )
+
+
+def _traced_ribs(film: Film, outlines: Labels, shares: dict[str, Array], unit: float) -> Labels:
+    names = RIBS[FIRST_TRACED - 1 :]
+    lung, heart, airways = (outlines[name] for name in ("right_lung", "heart", "airways"))
+    if lung is None or heart is None:
+        return dict.fromkeys(names)
+    carina = None if airways is None else fork(airways)
+    # The top of the heart's outline lies at about the carina.
+    carina_y = carina[1] if carina else bounding_box(heart).y_min
+    rib_shares = np.dstack([shares[name] for name in RIBS])
+    return dict(zip(names, trace_ribs(film.pixels, lung, carina_y, rib_shares, unit), strict=True))
 
 
 def _teachers_view(teacher: torch.nn.Module, film: Film) -> dict[str, Array]:

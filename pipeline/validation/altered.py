@@ -97,7 +97,7 @@ def stability_checks(task: str, nih: Results, altered: Results) -> Iterator[Chec
     passed, failed = pairs[pairs["qc_passed"]], pairs[~pairs["qc_passed"]]
     covered = mean(passed["change"] <= passed["uncertainty"])
     yield Check(task, "Those copies within the uncertainty", *covered)
-    ratio = failed["change"].mean() / max(passed["change"].mean(), 1e-9)
+    ratio = failed["change"].mean() / (passed["change"].mean() or np.nan)
     yield Check(task, "Their mean change, failing over passing films", ratio, len(pairs))
 
 

@@ -30,9 +30,9 @@ def validate(
     chosen = {name: image_ids(data, name, split) for name in ("wingspan", "airways", "nih")}
     built = {}
     for name, ids in chosen.items():
-        announce(f"Measuring {len(ids):,} films of {name}")
         source = data / name if name == "nih" else data / name / "images"
         if ids:
+            announce(f"Measuring {len(ids):,} films of {name}")
             built[name] = Results.build(source, out / name, settings, ids)
     announce("Measuring altered copies of the NIH films")
     altered.write_altered(built["nih"], out / "altered-films")

@@ -20,6 +20,8 @@ from pipeline.validation.results import Results
 FILMS, RIGHT_NEEDED = 40, 36
 TILE, COLUMNS, PER_SHEET = 440, 3, 6
 OUTLINE_BGR, POINT_BGR, CAPTION_BGR = (80, 220, 80), (40, 40, 255), (0, 255, 255)
+# Most tasks that use these only take a level from them, and their outlines would be clutter.
+CONTEXT = ("heart", "tracheal_bifurcation")
 # Tasks about small, central structures are shown enlarged.
 CENTRAL = {"trachea", "tracheal_bifurcation", "spinal_midline", "descending_aorta"}
 
@@ -70,6 +72,7 @@ def _tile(task: Task, nih: Results, film: str) -> Array:
     pixels = read_radiograph(nih.source / image["path"], ImageSettings().max_pixels).pixels
     pixels = resize(pixels, int(image["width"]), int(image["height"]))
     shown = [name for name in task.structures if name not in LUNGS]
+    shown = [name for name in shown if name not in CONTEXT] or shown
     shown += LUNGS if not CENTRAL & set(shown) else ()
     points = np.array(list(nih.landmarks(film, task.name).values()))
     view = _view(nih, film, points, enlarged=bool(CENTRAL & set(shown)))
