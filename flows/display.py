@@ -54,7 +54,7 @@ def summary_text(summary: Summary) -> str:
             f"Errors: {summary.errors.total():,} ({_counts(summary.errors)}); see the errors table"
         )
     if summary.tasks:
-        reasons = f" ({_counts(summary.rejections)})" if summary.rejections else ""
+        reasons = f" (rules failed: {_counts(summary.rejections)})" if summary.rejections else ""
         lines += [f"Rejected by image QC: {summary.rejected:,}{reasons}", _task_table(summary)]
     lines += [f"Note: {note}" for note in summary.notes]
     lines.append(f"Tables: {summary.out / 'tables'}")
@@ -68,12 +68,12 @@ def summary_text(summary: Summary) -> str:
 
 def _task_table(summary: Summary) -> str:
     table = Table("Task", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in ("Pass QC", "Abnormal", "Borderline", "Cases"):
+    for heading in ("Pass QC", "Normal", "Abnormal", "Borderline", "Cases"):
         table.add_column(heading, justify="right")
-    table.add_column("Most rejected by")
+    table.add_column("Rule failed most")
     cases = summary.release.counts["cases_by_task"] if summary.release else {}
     for name, task in summary.tasks.items():
-        figures = (task.passed, task.abnormal, task.borderline, cases.get(name, 0))
+        figures = (task.passed, task.normal, task.abnormal, task.borderline, cases.get(name, 0))
         mark = "*" if task.status == "experimental" else ""
         table.add_row(
             name + mark, *(f"{figure:,}" for figure in figures), _counts(task.rejections, 1)

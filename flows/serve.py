@@ -33,7 +33,7 @@ def serve(config: Path | None, cron: str | None, port: int) -> None:
         print(
             f"Serving {build_cxreasonbench.name}/{DEPLOYMENT}: {plan.source} into {plan.out}\n"
             + (f"Schedule: {cron} ({schedule.timezone})\n" if schedule else "")
-            + f"To start a run:\n  PREFECT_API_URL={url} "
+            + f"To start a run:\n  DO_NOT_TRACK=1 PREFECT_API_URL={url} "
             f"prefect deployment run {build_cxreasonbench.name}/{DEPLOYMENT}\nStop with Ctrl-C.",
             flush=True,
         )
@@ -86,7 +86,10 @@ def _server(port: int) -> Iterator[str]:
         "--analytics-off",
     ]
     process = subprocess.Popen(
-        [sys.executable, "-m", *command], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+        [sys.executable, "-m", "flows.server_process", *command[1:]],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        start_new_session=True,
     )
     try:
         deadline = time.monotonic() + STARTUP_SECONDS

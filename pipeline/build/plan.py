@@ -63,7 +63,7 @@ class Plan:
             suite for name, suite in all_suites().items() if not suites or name in suites
         ]
         self.rules = load_rules(settings, config)
-        self.listing = list_source(self.source, settings.images)
+        self.listing = list_source(self.source, settings.images, settings.segmenter.path)
         self.mask_stage = MaskStage(open_segmenter(settings.segmenter))
 
         available = available_structures(self.mask_stage.segmenter.structures)

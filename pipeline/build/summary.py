@@ -16,6 +16,8 @@ from pipeline.tables.published import Tables
 class TaskSummary:
     status: str
     passed: int
+    # These three add up to `passed`.
+    normal: int
     abnormal: int
     borderline: int
     # The task's own rules, among films that passed the rules for the whole image.
@@ -66,10 +68,12 @@ def summarise(
     passed = tables.read("findings", columns=columns, where=pc.field("qc_passed")).to_pandas()
     for task in plan.tasks:
         rows = passed[passed["task"] == task.name]
+        clear = rows["abnormal"][~rows["borderline"]]
         summary.tasks[task.name] = TaskSummary(
             plan.rules.tasks[task.name].status,
             passed=len(rows),
-            abnormal=int(rows["abnormal"].sum()),
+            normal=len(clear) - int(clear.sum()),
+            abnormal=int(clear.sum()),
             borderline=int(rows["borderline"].sum()),
             rejections=Counter(failed.loc[failed["task"] == task.name, "rule"]),
         )

@@ -9,6 +9,7 @@ from pipeline.errors import CxrforgeError
 from pipeline.resources import RULES
 from pipeline.settings import SEGMENTER_KINDS, Settings
 from pipeline.tasks import all_tasks, whole_image
+from pipeline.tasks.task import Task
 from pipeline.toml_files import Section, read_toml, suggestion, unknown_key, validated
 
 IMAGE = "image"
@@ -80,9 +81,8 @@ def load_rules(settings: Settings, origin: Path | None = None) -> RuleBook:
             values = _merge(values, layer)
             _check_names(name, values, place)
             merged[name] = validated(ImageRules if name == IMAGE else TaskRules, values, place)
-        for key in tasks[name].criterion.keys if name in tasks else ():
-            if key not in values["threshold"]:
-                raise CxrforgeError(f"{RULES / name}.toml: 'threshold.{key}' is missing. Add it.")
+            if name in tasks:
+                _check_thresholds(tasks[name], values["threshold"], place)
     return RuleBook.model_validate({"image": merged.pop(IMAGE), "tasks": merged})
 
 
@@ -145,3 +145,19 @@ def _check_names(name: str, values: dict[str, Any], place: Path | str) -> None:
             continue
         for key in sorted(entries.keys() - set(known)):
             raise CxrforgeError(unknown_key(place, [section, key], known))
+
+
+def _check_thresholds(task: Task, thresholds: dict[str, Any], place: Path | str) -> None:
+    for key in task.criterion.keys:
+        if key not in thresholds:
+            raise CxrforgeError(f"{place}: 'threshold.{key}' is missing. Add it.")
+        if not 0 <= thresholds[key] <= task.highest_threshold:
+            raise CxrforgeError(
+                f"{place}: 'threshold.{key}' is {thresholds[key]}. Give a value from 0 to "
+                f"{task.highest_threshold}, in the unit of the index and not in percent."
+            )
+    for lower, upper in (("normal_from", "normal_to"), ("normal_to", "abnormal_from")):
+        if thresholds.keys() >= {lower, upper} and thresholds[lower] >= thresholds[upper]:
+            raise CxrforgeError(
+                f"{place}: 'threshold.{lower}' must be below '{upper}'. Correct one."
+            )

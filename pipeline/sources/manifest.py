@@ -44,7 +44,7 @@ def _read(root: Path, files: list[str]) -> Listing:
         )
     if unlisted := sorted(set(files) - set(ids)):
         listing.notes.append(
-            f"{len(unlisted):,} images are not in {table.name} and were left out, "
+            f"Images left out because they are not in {table.name}: {len(unlisted):,}, "
             f"such as {unlisted[0]}."
         )
     return listing

@@ -14,11 +14,15 @@ from pipeline.sources.listing import Layout, Listing
 MAX_WRAPPING_FOLDERS = 5
 
 
-def list_source(source: Path, settings: ImageSettings) -> Listing:
+def list_source(source: Path, settings: ImageSettings, masks: Path | None = None) -> Listing:
+    """`masks` is the segmenter's own folder, whose pictures are no films."""
     if not source.is_dir():
         raise UsageError(f"{source} is not a folder. Name the folder that holds the collection.")
     layout, root = _find_layout(source)
     files, skipped = image_files(root)
+    if masks is not None and masks != root and masks.is_relative_to(root):
+        inside = f"{masks.relative_to(root).as_posix()}/"
+        files = [path for path in files if not path.startswith(inside)]
     listing = layout.read(root, files) if layout else read_folder(files)
     listing.notes += skipped
     if not listing.records:

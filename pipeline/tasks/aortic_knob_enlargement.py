@@ -56,5 +56,6 @@ AORTIC_KNOB_ENLARGEMENT = Task(
     structures=("aortic_arch", "descending_aorta", *AIRWAY, *LUNGS),
     checks=(*TRACHEA_CHECKS, "arch_inside_descending", "descending_gap", "gap_to_lung"),
     measure=measure,
+    highest_threshold=10,
     criterion=Cutoff(decimals=2),
 )

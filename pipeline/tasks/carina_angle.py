@@ -69,5 +69,6 @@ CARINA_ANGLE = Task(
         "narrower_limb",
     ),
     measure=measure,
+    highest_threshold=180,
     criterion=NormalRange(decimals=0),
 )

@@ -14,8 +14,8 @@ def measure(anatomy: Anatomy, reading: Reading) -> None:
     trachea = measure_trachea(anatomy, reading)
     rows, inner, outer = measure_levels(anatomy, reading)
     widest = int(np.argmax(outer - inner))
-    reading.mark("desc_aorta_xmin", inner[widest], rows[widest])
-    reading.mark("desc_aorta_xmax", outer[widest], rows[widest])
+    reading.mark("desc_aorta_xmin", inner[widest] - 0.5, rows[widest])
+    reading.mark("desc_aorta_xmax", outer[widest] + 0.5, rows[widest])
     width = reading.width("desc_aorta_width", outer[widest] - inner[widest] + 1)
     ratio = reading.record("ratio", width / trachea.width)
     blur = np.hypot(anatomy.blur("descending_aorta"), ratio * anatomy.blur("trachea"))
@@ -28,5 +28,6 @@ DESCENDING_AORTA_ENLARGEMENT = Task(
     structures=("descending_aorta", "heart", *AIRWAY, *LUNGS),
     checks=(*TRACHEA_CHECKS, *DESCENDING_CHECKS),
     measure=measure,
+    highest_threshold=10,
     criterion=Cutoff(decimals=2),
 )

@@ -33,5 +33,6 @@ DESCENDING_AORTA_TORTUOUS = Task(
     structures=("descending_aorta", "heart", *LUNGS),
     checks=DESCENDING_CHECKS,
     measure=measure,
+    highest_threshold=20,
     criterion=Cutoff(decimals=2),
 )

@@ -87,6 +87,7 @@ INSPIRATION = Task(
         "rib_confidence",
     ),
     measure=measure,
+    highest_threshold=11,
     criterion=EnoughRibs(),
     # The lowest ribs are often hidden, so `rib_confidence` covers only those that are counted.
     judged_on=("right_hemidiaphragm", "right_lung"),

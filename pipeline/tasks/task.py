@@ -48,5 +48,7 @@ class Task:
     checks: tuple[str, ...]
     measure: Callable[[Anatomy, Reading], None]
     criterion: Criterion
+    # No threshold above this can be meant: it catches a percentage typed for a ratio.
+    highest_threshold: float = 1
     # The structures whose lowest confidence is the task's, if not all of them.
     judged_on: tuple[str, ...] = ()

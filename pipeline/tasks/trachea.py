@@ -41,8 +41,8 @@ def measure_trachea(anatomy: Anatomy, reading: Reading) -> Trachea:
     widths = left - right + 1
     width = reading.width("trachea_width", float(np.median(widths)))
     typical = int(np.argmin(np.abs(widths - width) + np.abs(np.linspace(-0.5, 0.5, len(rows)))))
-    reading.mark("trachea_xmin", right[typical], rows[typical])
-    reading.mark("trachea_xmax", left[typical], rows[typical])
+    reading.mark("trachea_xmin", right[typical] - 0.5, rows[typical])
+    reading.mark("trachea_xmax", left[typical] + 0.5, rows[typical])
     reading.record("trachea_length", len(rows) / anatomy.thorax.width)
     reading.record("trachea_calibre", width / anatomy.thorax.width)
     reading.record("trachea_unevenness", widths.std() / anatomy.thorax.width)

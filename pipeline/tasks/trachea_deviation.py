@@ -71,5 +71,6 @@ TRACHEA_DEVIATION = Task(
     structures=(*AIRWAY, "spinal_midline", *LUNGS),
     checks=(*TRACHEA_CHECKS, *MIDLINE_CHECKS),
     measure=measure,
+    highest_threshold=5,
     criterion=MidlineInsideTrachea(),
 )

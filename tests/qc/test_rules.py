@@ -43,6 +43,7 @@ def test_a_section_applies_to_its_own_segmenter_alone(rules_from):
         ("[qc.lung_symmetry]\nminn = 0.5", "'qc.lung_symmetry.minn'. Did you mean 'min'?"),
         ("[qc.ctr]\nmin = 0.99", "min (0.99) is above max"),
         ('[threshold]\nPA = "half"', "'threshold.PA'"),
+        ("[threshold]\nPA = 52", "'threshold.PA' is 52. Give a value from 0 to 1"),
         ("[threshold]\nPA = nan", "'threshold.PA'"),
         ("[threshold]\nPA = 0,5", "line 2"),
         ("threshold = 0.5", "'threshold'"),

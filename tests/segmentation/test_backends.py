@@ -78,7 +78,7 @@ def test_cxas_channels_are_the_ones_torchxrayvision_names():
 
 
 def test_a_cxas_png_folder(source, tmp_path):
-    folder = tmp_path / "masks" / "a"
+    folder = source / "masks" / "a"
     folder.mkdir(parents=True)
     for name, mask in in_cxas_style().items():
         cv2.imwrite(str(folder / f"{name}.png"), mask * np.uint8(255))

@@ -31,10 +31,10 @@ def _write(material: Material) -> Draft:
                 draft.items += conversation.items()
                 draft.pictures.setdefault(image_id, {}).update(conversation.pictures)
                 written[name] += 1
-    if short := [name for name, count in written.items() if count < settings.cases_per_task]:
+    if any(count < settings.cases_per_task for count in written.values()):
         draft.notes.append(
-            f"{len(short)} tasks have fewer than {settings.cases_per_task} cases. A case must pass "
-            "QC and not be borderline, and normal and abnormal cases are kept equal in number."
+            f"Some tasks have fewer than {settings.cases_per_task} cases. Cases are clear films, "
+            "as many normal as abnormal give or take one, so the scarcer label sets the number."
         )
     return draft
 

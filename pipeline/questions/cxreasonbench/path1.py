@@ -111,7 +111,11 @@ class Conversation:
 
     def _criterion(self, chance: random.Random) -> Turn:
         others = [words.criterion for words in task_wordings().values() if words is not self._words]
-        options = [self._words.criterion, *chance.sample(others, OPTION_COUNT - 1)]
+        options = [
+            self._words.criterion,
+            self._words.near_miss,
+            *chance.sample(others, OPTION_COUNT - 2),
+        ]
         chance.shuffle(options)
         question = self._fill(chance.choice(self._common.criterion))
         return Turn(

@@ -28,6 +28,8 @@ class TaskWording(Section):
     choices: dict[str, int]
     init: tuple[str, ...]
     criterion: str
+    # A wrong method in the right words, so that stage 1 cannot be passed by matching them.
+    near_miss: str
     refinement: str | None = None
     needs: tuple[str, ...]
     # Overlays that a radiologist could defend choosing, and so are never offered as wrong.

@@ -40,7 +40,7 @@ def _write(origin: Path, out: Path) -> list[str]:
                 )
                 count, status = count + 1, film.finding["status"]
         lines.append(
-            f"{out / task}.csv: {count:,} rows"
+            f"{out / task}.csv, rows: {count:,}"
             + (" (experimental)" if status == "experimental" else "")
         )
     return lines
