@@ -35,6 +35,7 @@ STRUCTURES = (
 # The trachea and main bronchi in one mask, which is split on arrival.
 AIRWAYS = "airways"
 BIFURCATION_ABOVE_CARINA = 1.2  # tracheal widths
+SHARED_EDGE_GAP = 0.05  # thoracic widths
 DIAPHRAGM_DEPTH = 0.06  # lung heights
 
 
@@ -51,9 +52,18 @@ def _bifurcation(airways: Mask) -> Mask:
     return between_rows(airways, carina[1] - BIFURCATION_ABOVE_CARINA * np.median(last - first + 1))
 
 
-def _upper_mediastinum(cardiomediastinum: Mask, bifurcation: Mask) -> Mask:
+def _upper_mediastinum(whole: Mask, bifurcation: Mask, right_lung: Mask, left_lung: Mask) -> Mask:
+    """It shares its edges with the lungs, so a narrow gap between the masks is split evenly."""
     carina = fork(bifurcation)
-    return between_rows(cardiomediastinum, stop=carina[1] if carina else 0)
+    upper = between_rows(large_components(whole), stop=carina[1] if carina else 0)
+    narrow = SHARED_EDGE_GAP * bounding_box(right_lung | left_lung).width
+    for row, first, last in zip(*row_extents(upper), strict=True):
+        right_gap, left_gap = (
+            int(np.argmax(beside)) for beside in (right_lung[row, first::-1], left_lung[row, last:])
+        )
+        start = first - right_gap // 2 * (right_gap <= narrow)
+        upper[row, start : last + 1 + left_gap // 2 * (left_gap <= narrow)] = True
+    return upper
 
 
 def _hemidiaphragm(lung: Mask, heart: Mask) -> Mask:
@@ -73,7 +83,10 @@ def _hemidiaphragm(lung: Mask, heart: Mask) -> Mask:
 DERIVED: dict[str, tuple[Callable[..., Mask], tuple[str, ...]]] = {
     "trachea": (_trachea, (AIRWAYS,)),
     "tracheal_bifurcation": (_bifurcation, (AIRWAYS,)),
-    "upper_mediastinum": (_upper_mediastinum, ("cardiomediastinum", "tracheal_bifurcation")),
+    "upper_mediastinum": (
+        _upper_mediastinum,
+        ("cardiomediastinum", "tracheal_bifurcation", "right_lung", "left_lung"),
+    ),
     "right_hemidiaphragm": (_hemidiaphragm, ("right_lung", "heart")),
     "left_hemidiaphragm": (_hemidiaphragm, ("left_lung", "heart")),
 }

@@ -54,6 +54,7 @@ AORTIC_KNOB_ENLARGEMENT = Task(
     name="aortic_knob_enlargement",
     index="ratio",
     structures=("aortic_arch", "descending_aorta", *AIRWAY, *LUNGS),
+    marked=("aortic_arch", "trachea"),
     checks=(*TRACHEA_CHECKS, "arch_inside_descending", "descending_gap", "gap_to_lung"),
     measure=measure,
     highest_threshold=10,

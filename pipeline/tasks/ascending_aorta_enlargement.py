@@ -47,6 +47,8 @@ ASCENDING_AORTA_ENLARGEMENT = Task(
     name="ascending_aorta_enlargement",
     index="ratio",
     structures=("ascending_aorta", "heart", *AIRWAY, *LUNGS),
+    marked=("ascending_aorta",),
+    marked_line=("heart_point", "trachea_point"),
     checks=(
         *TRACHEA_CHECKS,
         "aorta_length",

@@ -43,6 +43,8 @@ CARDIOMEGALY = Task(
     name="cardiomegaly",
     index="ctr",
     structures=("heart", *LUNGS),
+    marked=("heart",),
+    marked_line=("lung_xmin", "lung_xmax"),
     checks=(
         *THORAX_CHECKS,
         "heart_margin",

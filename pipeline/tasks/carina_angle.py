@@ -60,6 +60,7 @@ CARINA_ANGLE = Task(
     name="carina_angle",
     index="angle",
     structures=("tracheal_bifurcation", *LUNGS),
+    marked=("tracheal_bifurcation",),
     checks=(
         "limb_length",
         "wall_bend",

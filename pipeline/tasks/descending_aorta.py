@@ -1,6 +1,7 @@
 """The descending aorta at six levels, which its two tasks share."""
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from pipeline.imaging.arrays import Array
 from pipeline.imaging.runs import row_extents
@@ -10,6 +11,7 @@ from pipeline.tasks.task import Reading
 DESCENDING_CHECKS = ("aorta_length", "aorta_unevenness")
 LEVELS = 6
 TRIMMED_SHARE = 0.05
+MOST_BENDS = 4
 
 
 def measure_levels(anatomy: Anatomy, reading: Reading) -> tuple[Array, Array, Array]:
@@ -21,10 +23,17 @@ def measure_levels(anatomy: Anatomy, reading: Reading) -> tuple[Array, Array, Ar
     places = (
         (np.linspace(TRIMMED_SHARE, 1 - TRIMMED_SHARE, LEVELS) * (count - 1)).round().astype(int)
     )
-    # A few rows either side take the grid's steps out of the edges.
-    reach = max(1, count // 40)
-    near = (places[:, None] + np.arange(-reach, reach + 1)).clip(0, count - 1)
-    inner, outer = inner[near].mean(axis=1), outer[near].mean(axis=1)
+    body, blur = np.arange(places[0], places[-1] + 1), anatomy.blur("descending_aorta")
+    inner, outer = (_smooth(body, edge[body], blur / 2)(places) for edge in (inner, outer))
     reading.record("aorta_length", (places[-1] - places[0]) / anatomy.thorax.width)
     reading.record("aorta_unevenness", np.std(outer - inner) / anatomy.thorax.width)
     return rows[places], inner, outer
+
+
+def _smooth(rows: Array, edge: Array, tolerance: float) -> Polynomial:
+    """The fewest bends that stay within the mask's undecided band: wobble is not tortuosity."""
+    for bends in range(1, MOST_BENDS + 1):
+        curve = Polynomial.fit(rows, edge, bends + 1)
+        if np.percentile(np.abs(curve(rows) - edge), 90) <= max(1, tolerance):
+            break
+    return curve

@@ -26,6 +26,7 @@ DESCENDING_AORTA_ENLARGEMENT = Task(
     name="descending_aorta_enlargement",
     index="ratio",
     structures=("descending_aorta", "heart", *AIRWAY, *LUNGS),
+    marked=("descending_aorta", "trachea"),
     checks=(*TRACHEA_CHECKS, *DESCENDING_CHECKS),
     measure=measure,
     highest_threshold=10,

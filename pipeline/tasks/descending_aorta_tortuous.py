@@ -31,6 +31,7 @@ DESCENDING_AORTA_TORTUOUS = Task(
     name="descending_aorta_tortuous",
     index="curvature",
     structures=("descending_aorta", "heart", *LUNGS),
+    marked=("descending_aorta",),
     checks=DESCENDING_CHECKS,
     measure=measure,
     highest_threshold=20,

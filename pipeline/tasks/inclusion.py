@@ -76,6 +76,7 @@ INCLUSION = Task(
     name="inclusion",
     index="smallest_margin",
     structures=LUNGS,
+    marked=LUNGS,
     checks=("lung_symmetry", "apex_step", "base_step", "lung_aspect"),
     measure=measure,
     criterion=AllRegionsIncluded(),

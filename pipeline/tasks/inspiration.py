@@ -79,6 +79,8 @@ INSPIRATION = Task(
     name="inspiration",
     index="rib_position",
     structures=("right_hemidiaphragm", *RIBS, *LUNGS),
+    marked=("right_hemidiaphragm", *RIBS),
+    marked_line=("midclavicular_top", "midclavicular_bottom"),
     checks=(
         "gap_to_diaphragm",
         "rib_spacing",

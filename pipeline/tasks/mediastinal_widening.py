@@ -35,6 +35,8 @@ MEDIASTINAL_WIDENING = Task(
     name="mediastinal_widening",
     index="mcr",
     structures=("upper_mediastinum", *LUNGS),
+    marked=("upper_mediastinum",),
+    marked_line=("lung_xmin", "lung_xmax"),
     checks=(*THORAX_CHECKS, "row_depth", "gap_to_lungs"),
     measure=measure,
     criterion=Cutoff(decimals=2, by_view=True),

@@ -55,6 +55,7 @@ PROJECTION = Task(
     name="projection",
     index="mean_overlap",
     structures=("right_scapula", "left_scapula", *LUNGS),
+    marked=("right_scapula", "left_scapula", *LUNGS),
     checks=("scapula_width", "scapula_height", "lung_symmetry"),
     measure=measure,
     criterion=BothScapulaeOverLung(),

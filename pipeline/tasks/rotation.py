@@ -48,6 +48,7 @@ ROTATION = Task(
     name="rotation",
     index="ratio",
     structures=(*CLAVICLES, "spinal_midline", *LUNGS),
+    marked=(*CLAVICLES, "spinal_midline"),
     checks=(
         *MIDLINE_CHECKS,
         "shorter_distance",

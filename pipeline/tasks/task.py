@@ -44,10 +44,14 @@ class Task:
     # The measurement that is the finding's `value`.
     index: str
     structures: tuple[str, ...]
+    # Those that a reader looks at; the others only give a scale or a level.
+    marked: tuple[str, ...]
     # The measurements that its rule file may set limits on.
     checks: tuple[str, ...]
     measure: Callable[[Anatomy, Reading], None]
     criterion: Criterion
+    # The two landmarks of a line that the reader also needs.
+    marked_line: tuple[str, ...] = ()
     # No threshold above this can be meant: it catches a percentage typed for a ratio.
     highest_threshold: float = 1
     # The structures whose lowest confidence is the task's, if not all of them.

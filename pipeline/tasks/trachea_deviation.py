@@ -69,6 +69,7 @@ TRACHEA_DEVIATION = Task(
     name="trachea_deviation",
     index="offset",
     structures=(*AIRWAY, "spinal_midline", *LUNGS),
+    marked=("trachea", "spinal_midline"),
     checks=(*TRACHEA_CHECKS, *MIDLINE_CHECKS),
     measure=measure,
     highest_threshold=5,

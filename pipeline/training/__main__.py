@@ -8,7 +8,7 @@ import torch
 import typer
 
 from pipeline.training.bone_teacher import INPUT_SIZE, STRUCTURES, phantom_films, train_bone_teacher
-from pipeline.training.demo_cohort import write_demo_cohort
+from pipeline.training.demo.cohort import write_demo_cohort
 from pipeline.training.export import export_screen, export_segmenter
 from pipeline.training.outline_teacher import train_outline_teacher
 from pipeline.training.screen import train_screen

@@ -6,8 +6,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from pipeline.errors import CxrforgeError
 from pipeline.imaging.arrays import Array, bounding_box, resize
 from pipeline.imaging.field import exposed_field
+from pipeline.settings import ImageSettings
+from pipeline.sources.recognise import list_source
 from pipeline.validation.splits import Split, image_ids
 
 STORED_SIZE = 384
@@ -21,6 +24,8 @@ class Film:
     pixels: Array
     labels: Array
     unlabelled_channels: tuple[int, ...] = ()
+    # The field's height over its width at the detector.
+    aspect: float = 1
 
     @property
     def shares(self) -> Array:
@@ -36,27 +41,36 @@ def load_films(
 ) -> list[Film]:
     folder = data / collection
     paths = {path.stem: path for path in (folder / "images").iterdir()}
+    squashed = nih_aspects(folder) if collection == "nih" else {}
     return [
         square_film(
             f"{collection}/{name}",
             read_grey(paths[name]),
             [read_grey(folder / "masks" / name / f"{mask}.png") > 0 for mask in masks],
+            squashed.get(name, 1),
         )
         for name in image_ids(data, collection, split)
     ]
 
 
-def square_film(name: str, pixels: Array, masks: list[Array]) -> Film:
+def nih_aspects(folder: Path) -> dict[str, float]:
+    """Each film's height over its width, before NIH squashed it to a square."""
+    records = list_source(folder, ImageSettings()).records
+    return {r.image_id: (r.original_height or 1) / (r.original_width or 1) for r in records}
+
+
+def square_film(name: str, pixels: Array, masks: list[Array], pixel_aspect: float = 1) -> Film:
     if any(mask.shape != pixels.shape for mask in masks):
         raise ValueError(f"{name}: a mask's size differs from the image's. Export both again.")
     box = bounding_box(exposed_field(pixels))
     layers = [pixels, *(mask.astype(np.uint8) * 255 for mask in masks)]
     squares = np.dstack([resize(layer[box.slices], STORED_SIZE, STORED_SIZE) for layer in layers])
-    return Film(name, squares[..., 0].copy(), squares[..., 1:].copy())
+    aspect = pixel_aspect * box.height / box.width
+    return Film(name, squares[..., 0].copy(), squares[..., 1:].copy(), aspect=aspect)
 
 
 def read_grey(path: Path) -> Array:
     pixels = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
     if pixels is None:
-        raise FileNotFoundError(f"{path} is missing or is not an image. Fetch it again.")
+        raise CxrforgeError(f"{path} is missing or is not an image. Fetch it again.")
     return pixels

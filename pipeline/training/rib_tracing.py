@@ -13,10 +13,10 @@ from pipeline.imaging.arrays import Array, Mask, bounding_box
 from pipeline.segmentation.network_input import grey_ranks
 
 FIRST_TRACED = 3
-# Where a rib usually crosses the middle of the lung, and the standard deviation. The carina lies
-# at about the sixth thoracic vertebra, and a rib falls as it leaves the spine.
-THIRD_BELOW_APEX_MM = (19, 9)
-SEVENTH_BELOW_CARINA_MM = (14, 13)
+# Where a rib usually lies near the spine, and the standard deviation. The carina lies at about
+# the sixth thoracic vertebra.
+THIRD_BELOW_APEX_MM = (12, 7)
+SEVENTH_BELOW_CARINA_MM = (8, 14)
 HALF_THICKNESS_MM = 5.5
 SPACING_MM = (12, 38)
 # Each gap is usually this much wider than the one above it.
@@ -56,11 +56,15 @@ def trace_ribs(
     best = (fit + 4 * (liked - liked.max(axis=1, keepdims=True))).argmax(axis=1)
     at_best = np.arange(len(heights)), best
     scores = np.tile(fit[at_best], (count, 1))
+    # Steep ribs lie lower in the middle of the lung, so they are numbered near the spine.
+    near_spine = y[at_best][:, -1]
     for rib, level, (usual, deviation) in (
         (3, box.y_min, THIRD_BELOW_APEX_MM),
         (7, carina_y, SEVENTH_BELOW_CARINA_MM),
     ):
-        scores[rib - FIRST_TRACED] -= 0.25 * (((heights - level) / unit - usual) / deviation) ** 2
+        scores[rib - FIRST_TRACED] -= (
+            0.25 * (((near_spine - level) / unit - usual) / deviation) ** 2
+        )
     ladder = _best_ladder(scores, heights / unit)
 
     in_lung = [at for at in ladder if lung[int(heights[at]), int(centre)]]

@@ -1,6 +1,6 @@
 """The bundled network: every structure, learnt on real films from the two teachers' tidied masks.
 
-In a second round the student's own masks replace the bone teacher's.
+In a second round the student's own masks replace the teachers'.
 """
 
 from dataclasses import replace
@@ -16,16 +16,19 @@ from pipeline.imaging.runs import fork
 from pipeline.segmentation.network_input import network_input
 from pipeline.segmentation.structures import RIBS
 from pipeline.training import outline_teacher, tidy
+from pipeline.training.aorta_tracing import trace_aorta
 from pipeline.training.augment import reframe, regrade
 from pipeline.training.bone_teacher import INPUT_SIZE, LABEL_SIZE, STRUCTURES, simulated_sample
+from pipeline.training.displaced_trachea import with_displaced_trachea
 from pipeline.training.films import Film, load_films
 from pipeline.training.loop import fit
 from pipeline.training.masks import UNKNOWN, Pools, draw, mask_loss, new_network, predict
 from pipeline.training.rib_tracing import FIRST_TRACED, trace_ribs
 
-SHARES = {"wingspan": 0.26, "nih": 0.47, "lungs": 0.09, "airways": 0.18}
-SIMULATED_SHARE = 0.12
-ROUNDS = ((900, 1.5e-3), (1300, 1e-3))
+SHARES = {"wingspan": 0.28, "nih": 0.48, "lungs": 0.08, "airways": 0.16}
+SIMULATED_SHARE = 0.1
+DISPLACED_TRACHEA_SHARE = 0.3
+ROUNDS = ((900, 1.5e-3), (2200, 1.2e-3))
 THORAX_MM = 270
 Labels = dict[str, Mask | None]
 
@@ -38,25 +41,28 @@ def train_student(
     work: Path,
     effort: float,
 ) -> torch.nn.Module:
-    films = outlined_films(outlines, data)
-    teacher = bones
-    for number, (steps, learning_rate) in enumerate(ROUNDS, start=1):
-        pools = [
-            (SHARES[name], [fully_labelled(film, labels, teacher) for film, labels in group])
-            for name, group in films.items()
-        ]
-        teacher = new_network(len(STRUCTURES), start_from=teacher, half_size=True)
-        sampler, checkpoint = partial(_sample, pools, phantoms), work / f"student-{number}.pt"
-        fit(
-            teacher,
-            sampler,
-            mask_loss,
-            checkpoint,
-            round(steps * effort),
-            learning_rate,
-            seed=7 + number,
-        )
-    return teacher
+    first = train_round(1, outlines, bones, phantoms, data, work, effort)
+    return train_round(2, first, first, phantoms, data, work, effort)
+
+
+def train_round(
+    number: int,
+    outlines: torch.nn.Module,
+    bones: torch.nn.Module,
+    phantoms: list[Film],
+    data: Path,
+    work: Path,
+    effort: float,
+) -> torch.nn.Module:
+    pools = [
+        (SHARES[name], [fully_labelled(film, labels, bones) for film, labels in group])
+        for name, group in outlined_films(outlines, data).items()
+    ]
+    student = new_network(len(STRUCTURES), start_from=bones, half_size=True)
+    sampler, checkpoint = partial(_sample, pools, phantoms), work / f"student-{number}.pt"
+    steps, rate = ROUNDS[number - 1]
+    fit(student, sampler, mask_loss, checkpoint, round(steps * effort), rate, seed=7 + number)
+    return student
 
 
 def outlined_films(outlines: torch.nn.Module, data: Path) -> dict[str, list[tuple[Film, Labels]]]:
@@ -75,8 +81,8 @@ def outlined_films(outlines: torch.nn.Module, data: Path) -> dict[str, list[tupl
 
 
 def _outlines(network: torch.nn.Module, film: Film, public: tuple[str, ...]) -> Labels:
-    channels = predict(network, film, [outline_teacher.INPUT_SIZE, 320]).transpose(2, 0, 1)
-    shares = dict(zip(outline_teacher.STRUCTURES, channels, strict=True))
+    channels = predict(network, film, [288, 320]).transpose(2, 0, 1)
+    shares = dict(zip(outline_teacher.STRUCTURES, channels, strict=False))
     labels = {name: tidy.main_piece(channel, 0.92, level=0.5) for name, channel in shares.items()}
     unit = bounding_box(shares["right_lung"] + shares["left_lung"] > 0.5).width / THORAX_MM
     labels["airways"] = tidy.airway(shares["airways"], unit)
@@ -90,7 +96,9 @@ def fully_labelled(film: Film, outlines: Labels, teacher: torch.nn.Module) -> Fi
     labels = outlines | _traced_ribs(film, outlines, shares, unit)
     for name in ("ascending_aorta", "aortic_arch", *RIBS[: FIRST_TRACED - 1]):
         labels[name] = tidy.main_piece(shares[name])
-    labels["descending_aorta"] = tidy.smooth_tube(shares["descending_aorta"])
+    labels["descending_aorta"] = trace_aorta(
+        film.pixels, tidy.main_piece(shares["descending_aorta"]), unit
+    )
     labels["spinal_midline"] = tidy.midline(shares["spinal_midline"], lungs, unit)
     for side, outward in (("right", -1), ("left", 1)):
         labels[f"{side}_clavicle"] = tidy.clavicle(shares[f"{side}_clavicle"], outward, unit)
@@ -116,8 +124,23 @@ def _traced_ribs(film: Film, outlines: Labels, shares: dict[str, Array], unit: f
     carina = None if airways is None else fork(airways)
     # The top of the heart's outline lies at about the carina.
     carina_y = carina[1] if carina else bounding_box(heart).y_min
-    rib_shares = np.dstack([shares[name] for name in RIBS])
-    return dict(zip(names, trace_ribs(film.pixels, lung, carina_y, rib_shares, unit), strict=True))
+    size = len(film.pixels)
+
+    # Ribs are told by their spacing and slope, so the film gets its true shape back.
+    def unsquashed(layer: Array) -> Array:
+        return resize(layer.astype(np.float32), size, round(size * film.aspect))
+
+    ribs = trace_ribs(
+        unsquashed(film.pixels),
+        unsquashed(lung) > 0.5,
+        carina_y * film.aspect,
+        np.dstack([unsquashed(shares[name]) for name in RIBS]),
+        unit,
+    )
+    return {
+        name: None if rib is None else resize(rib.astype(np.float32), size, size) > 0.5
+        for name, rib in zip(names, ribs, strict=True)
+    }
 
 
 def _teachers_view(teacher: torch.nn.Module, film: Film) -> dict[str, Array]:
@@ -145,6 +168,8 @@ def _sample(pools: Pools, phantoms: list[Film], random: Generator) -> tuple[Arra
         labels[STRUCTURES.index("cardiomediastinum")] = UNKNOWN
         return inputs, labels
     film = draw(pools, random)
+    if random.random() < DISPLACED_TRACHEA_SHARE:
+        film = with_displaced_trachea(film, STRUCTURES.index("airways"), random)
     pixels, labels = reframe(random, [film.pixels, film.labels], INPUT_SIZE, INPUT_SIZE // 2)
     labels[..., list(film.unlabelled_channels)] = UNKNOWN
     if random.random() < 0.07:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from pipeline.imaging.arrays import Array, Box, Mask, large_components
-from pipeline.imaging.runs import fork, row_extents
+from pipeline.imaging.runs import fork
 from pipeline.training.simulation.shapes import curve
 from pipeline.training.simulation.shoulders import LATERAL_BORDER, MEDIAL_BORDER, UPPER_BORDER
 
@@ -35,23 +35,6 @@ def airway(shares: Array, unit: float) -> Mask | None:
     limbs = mask[:, : int(carina[0])], mask[:, int(carina[0]) + 1 :]
     shorter = min(np.flatnonzero(limb.any(axis=1)).max(initial=0) for limb in limbs) - carina[1]
     return mask if shorter > 9 * unit else None
-
-
-def smooth_tube(shares: Array) -> Mask | None:
-    """A vessel that runs down the film: its width changes steadily, and its edge has no kinks."""
-    mask = main_piece(shares)
-    if mask is None:
-        return None
-    rows, first, last = row_extents(mask)
-    body = slice(len(rows) // 10, -len(rows) // 10)
-    if len(rows) < 40:
-        return None
-    # The rounded ends say nothing about the edge, and a cubic must not run on past its data.
-    outer = np.polyval(np.polyfit(rows[body], last[body], 3), rows.clip(*rows[body][[0, -1]]))
-    width = np.polyval(np.polyfit(rows[body], (last - first)[body], 1), rows)
-    columns, tube = np.arange(mask.shape[1]), np.zeros_like(mask)
-    tube[rows] = (columns <= outer[:, None] + 0.5) & (columns >= (outer - width)[:, None] - 0.5)
-    return tube
 
 
 def midline(shares: Array, lungs: Box, unit: float) -> Mask | None:

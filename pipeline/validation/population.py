@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from pipeline.tasks.anatomy import Anatomy
+from pipeline.training.films import nih_aspects
 from pipeline.validation.check import Check, auc, mean, spearman
 from pipeline.validation.results import Results
 
@@ -40,8 +43,13 @@ def population_checks(task: str, nih: Results) -> Iterator[Check]:
         )
     if task == "inspiration":
         lungs = [Anatomy(nih.mask_rows[film]).thorax for film in passed.index]
-        figure = spearman(passed["value"], [box.height / box.width for box in lungs])
-        yield Check(task, "Spearman with the lungs' height over width", *figure, at_least=0.5)
+        squashed = np.array([box.height / box.width for box in lungs])
+        true_shape = squashed * passed.index.map(nih_aspects(nih.source))
+        name = "Spearman with the lungs' height over width"
+        yield Check(task, name, *spearman(passed["value"], true_shape), at_least=0.5)
+        yield Check(
+            task, f"{name} in the squashed file", *spearman(passed["value"], list(squashed))
+        )
         yield Check(
             task, "AUC, fewer ribs as a sign of AP", *auc(pa["value"], ap["value"]), at_least=0.6
         )

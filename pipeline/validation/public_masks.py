@@ -57,7 +57,9 @@ def box_checks(nih: Results) -> Iterator[Check]:
 def carina_checks(folder: Path, results: Results) -> Iterator[Check]:
     scores, offsets, angles = [], [], []
     for film, finding in results.findings("carina_angle").iterrows():
-        truth = {name: _truth(folder, film, name) for name in ("airways", *LUNGS)}
+        # The lungs give only a scale, and not every film has public ones.
+        truth = {name: results.mask(film, name) for name in LUNGS}
+        truth["airways"] = _truth(folder, film, "airways")
         scores.append(dice(results.mask(film, *AIRWAY), truth["airways"]))
         reading, obstacle = read_task(CARINA_ANGLE, anatomy_of(truth))
         if obstacle is None:
