@@ -40,6 +40,8 @@ def build_cxreasonbench(
     until: str | None = None,
     suites: str | None = None,
     workers: int | None = None,
+    version: str | None = None,
+    cases: int | str | None = None,
 ) -> Summary:
     """Build the tables and a release.
 
@@ -50,8 +52,12 @@ def build_cxreasonbench(
         until: Stop after this table.
         suites: Suite names, separated by commas. Default: all.
         workers: Shards to run at once. Default: one per core.
+        version: The release's name. Default: a semantic version, from what changed.
+        cases: Cases per task, or "all". Default: 100.
     """
-    build = prepared_build() or prepare_build(source, out, config, until, suites, workers)
+    build = prepared_build() or prepare_build(
+        source, out, config, until, suites, workers, version, cases
+    )
     at_once = worker_count(build.plan.settings.workers)
     waiting = deque(build.plan.shards)
     running: list[PrefectFuture[ShardReport]] = []

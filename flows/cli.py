@@ -2,18 +2,22 @@
 
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from flows import evaluation_commands, release_commands
+from flows.failures import plain_failures
 from pipeline import __version__
-from pipeline.errors import CxrforgeError, UsageError
+
+if TYPE_CHECKING:
+    from pipeline.build import Summary
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(release_commands.commands)
+app.add_typer(evaluation_commands.commands)
 
 Config = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, help="A TOML settings file.")
@@ -37,8 +41,16 @@ def main(
 
 @app.command()
 def demo(out: Annotated[Path, typer.Option(help="The output folder.")] = Path("out/demo")) -> None:
-    """Run the whole job on the bundled, simulated cohort."""
-    _run_flow(out=str(out))
+    """Run the whole job on the bundled, simulated cohort, and score a baseline on it."""
+    if release := _run_flow(out=str(out)).release:
+        with plain_failures():
+            from flows.score_display import scores_text
+            from pipeline.evaluation.options import Options
+            from pipeline.evaluation.run import evaluate
+
+            run = out / "evaluations" / release.path.name / "random"
+            scores = evaluate(release.path, run, Options(model="random"))
+            typer.echo(f"\n{scores_text(scores, by_task=False)}")
 
 
 @app.command()
@@ -53,10 +65,15 @@ def build(
     workers: Annotated[
         int | None, typer.Option(min=1, help="Shards to run at once. Default: one per core.")
     ] = None,
+    version: Annotated[
+        str | None, typer.Option(help="The release's name. Default: from what changed.")
+    ] = None,
+    cases: Annotated[str | None, typer.Option(help="Cases per task, or all. Default: 100.")] = None,
 ) -> None:
     """Build the tables and a release. Only what is out of date is done again."""
-    paths = [str(path) if path else None for path in (out, config)]
-    _run_flow(str(source), paths[0], paths[1], until, suites, workers)
+    given = {"source": source, "out": out, "config": config}
+    paths = {name: str(path) for name, path in given.items() if path}
+    _run_flow(**paths, until=until, suites=suites, workers=workers, version=version, cases=cases)
 
 
 @app.command()
@@ -65,24 +82,11 @@ def serve(
     cron: Annotated[str | None, typer.Option(help='A schedule, such as "0 2 * * *".')] = None,
     port: Annotated[int, typer.Option(min=1, max=65535, help="The server's loopback port.")] = 4200,
 ) -> None:
-    """Serve the build as a Prefect deployment, starting a server unless one is configured."""
-    with _plain_failures():
+    """Serve the Prefect deployments, starting a server unless one is configured."""
+    with plain_failures():
         from flows.serve import serve as serve_deployment
 
         serve_deployment(config, cron, port)
-
-
-@app.command()
-def export(
-    origin: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="A build's folder.")],
-    format_name: Annotated[str, typer.Option("--format", help="chexstruct: one CSV per task.")],
-    out: Annotated[Path, typer.Option(help="The folder to write to.")],
-) -> None:
-    """Write a build's findings in another project's format."""
-    with _plain_failures():
-        from pipeline.release.exports import export as write_export
-
-        typer.echo("\n".join(write_export(origin, format_name, out)))
 
 
 @app.command()
@@ -101,7 +105,7 @@ def validate(
     ] = False,
 ) -> None:
     """Measure the configured segmenter on real films of patients it was not trained on."""
-    with _plain_failures():
+    with plain_failures():
         from pipeline.settings import load_settings
         from pipeline.validation.run import validate as run_checks
 
@@ -111,19 +115,12 @@ def validate(
         typer.echo(f"{table}\nTable: {out / 'validation.md'}\nContact sheets: {out / 'sheets'}")
 
 
-def _run_flow(
-    source: str | None = None,
-    out: str | None = None,
-    config: str | None = None,
-    until: str | None = None,
-    suites: str | None = None,
-    workers: int | None = None,
-) -> None:
-    with _plain_failures():
+def _run_flow(**parameters: Any) -> "Summary":
+    with plain_failures():
         from flows.display import summary_text
         from flows.request import PREPARED, prepare_build
 
-        prepared = prepare_build(source, out, config, until, suites, workers)
+        prepared = prepare_build(**parameters)
         typer.echo(f"Found {prepared.image_count:,} images. Starting Prefect.", err=True)
         os.environ.setdefault("PREFECT_LOGGING_TO_API_ENABLED", "false")
         logging.disable(logging.CRITICAL)
@@ -132,19 +129,6 @@ def _run_flow(
 
         PREPARED.set(prepared)
         with prefect_api():
-            summary = build_cxreasonbench(source, out, config, until, suites, workers)
+            summary = build_cxreasonbench(**parameters)
         typer.echo(summary_text(summary))
-
-
-@contextmanager
-def _plain_failures() -> Iterator[None]:
-    try:
-        yield
-    except CxrforgeError as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        remedy = "Check the path, its permissions and the free space, then run the command again."
-        typer.echo(f"Error: {place}{error.strerror or error}. {remedy}", err=True)
-        raise typer.Exit(1) from None
+        return summary

@@ -1,16 +1,14 @@
 """Progress and the closing summary. Users' file names are printed as text, never as markup."""
 
-import io
 import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rich import box
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
-from rich.table import Table
 
+from flows.tables import table_text
 from pipeline.build import Summary
 
 
@@ -59,28 +57,32 @@ def summary_text(summary: Summary) -> str:
     lines += [f"Note: {note}" for note in summary.notes]
     lines.append(f"Tables: {summary.out / 'tables'}")
     if release := summary.release:
-        lines.append(f"Items: {release.counts['items']:,} in {release.counts['cases']:,} cases")
+        by_suite = ", ".join(
+            f"{suite} {sum(task['items'] for task in tasks.values()):,}"
+            for suite, tasks in release.counts["suites"].items()
+        )
+        counts = release.counts
+        lines.append(f"Items: {counts['items']:,} in {counts['cases']:,} cases ({by_suite})")
         lines.append(f"Release: {release.path}{'' if release.is_new else ' (unchanged)'}")
     elif summary.last_stage == "items":
-        lines.append("Items: 0. No release was written, because no film gave a clear finding.")
+        lines.append(
+            "Items: 0. No release was written, because no task has clear cases of both labels."
+        )
     return "\n".join(lines)
 
 
 def _task_table(summary: Summary) -> str:
-    table = Table("Task", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in ("Pass QC", "Normal", "Abnormal", "Borderline", "Cases"):
-        table.add_column(heading, justify="right")
-    table.add_column("Rule failed most")
-    cases = summary.release.counts["cases_by_task"] if summary.release else {}
+    suites = summary.release.counts["suites"] if summary.release else {}
+    cases = {name: count["cases"] for name, count in suites.get("cxreasonbench", {}).items()}
+    rows = []
     for name, task in summary.tasks.items():
         figures = (task.passed, task.normal, task.abnormal, task.borderline, cases.get(name, 0))
         mark = "*" if task.status == "experimental" else ""
-        table.add_row(
-            name + mark, *(f"{figure:,}" for figure in figures), _counts(task.rejections, 1)
+        rows.append(
+            [name + mark, *(f"{figure:,}" for figure in figures), _counts(task.rejections, 1)]
         )
-    text = io.StringIO()
-    Console(file=text, width=110, markup=False, color_system=None).print(table)
-    lines = [line.rstrip() for line in text.getvalue().rstrip().splitlines()]
+    headings = ("Task", "Pass QC", "Normal", "Abnormal", "Borderline", "Cases", "Rule failed most")
+    lines = table_text(headings, rows, left=(0, len(headings) - 1)).splitlines()
     if any(task.status == "experimental" for task in summary.tasks.values()):
         lines.append(
             " * Experimental: measured, but released only if release.experimental_tasks names it."

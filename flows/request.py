@@ -3,10 +3,12 @@
 from contextvars import ContextVar
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from pipeline.build import Build
 from pipeline.errors import UsageError
 from pipeline.resources import DEMO_COHORT
-from pipeline.settings import load_settings
+from pipeline.settings import ReleaseSettings, Settings, load_settings
 
 DEMO_OUT = Path("out/demo")
 # The command line checks its arguments before it starts Prefect, and hands the build over here.
@@ -25,11 +27,15 @@ def prepare_build(
     until: str | None = None,
     suites: str | None = None,
     workers: int | None = None,
+    version: str | None = None,
+    cases: int | str | None = None,
 ) -> Build:
     config_path = Path(config).expanduser() if config else None
     settings = load_settings(config_path)
     if workers:
         settings = settings.model_copy(update={"workers": workers})
+    for flag, key, value in (("version", "version", version), ("cases", "cases_per_task", cases)):
+        settings = settings if value is None else _with_release(settings, flag, key, value)
     source_path = Path(source).expanduser() if source else settings.source
     out_path = Path(out).expanduser() if out else settings.out
     if source_path is None:
@@ -38,3 +44,12 @@ def prepare_build(
         raise UsageError("There is no output folder. Give --out, or set `out` in the settings.")
     names = [name.strip().lower() for name in (suites or "").split(",") if name.strip()]
     return Build(source_path, out_path, settings, config=config_path, until=until, suites=names)
+
+
+def _with_release(settings: Settings, flag: str, key: str, value: int | str) -> Settings:
+    try:
+        release = ReleaseSettings.model_validate(settings.release.model_dump() | {key: value})
+    except ValidationError as error:
+        remedy = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise UsageError(f"--{flag} is '{value}': {remedy}.") from None
+    return settings.model_copy(update={"release": release})

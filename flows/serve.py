@@ -1,4 +1,4 @@
-"""Serves the deployment, starting a Prefect server first unless there is one."""
+"""Serves the deployments, starting a Prefect server first unless there is one."""
 
 import signal
 import socket
@@ -8,13 +8,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import prefect
 import tzlocal
 from prefect.schedules import Cron, Schedule
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 from prefect.types.entrypoint import EntrypointType
 
 from flows.build_flow import build_cxreasonbench
+from flows.evaluate_flow import evaluate_release
 from flows.local_server import LOOPBACK, answers
 from flows.request import prepare_build
 from pipeline.errors import CxrforgeError, UsageError
@@ -33,19 +36,20 @@ def serve(config: Path | None, cron: str | None, port: int) -> None:
         print(
             f"Serving {build_cxreasonbench.name}/{DEPLOYMENT}: {plan.source} into {plan.out}\n"
             + (f"Schedule: {cron} ({schedule.timezone})\n" if schedule else "")
+            + f"Also serving {evaluate_release.name}/{DEPLOYMENT}.\n"
             + f"To start a run:\n  DO_NOT_TRACK=1 PREFECT_API_URL={url} "
             f"prefect deployment run {build_cxreasonbench.name}/{DEPLOYMENT}\nStop with Ctrl-C.",
             flush=True,
         )
-        build_cxreasonbench.serve(
-            DEPLOYMENT,
-            schedule=schedule,
-            parameters=parameters,
-            # A run that is due while another is going waits for it.
-            limit=1,
-            print_starting_message=False,
-            entrypoint_type=EntrypointType.MODULE_PATH,
-        )
+        by_module = EntrypointType.MODULE_PATH
+        deployments: list[Any] = [
+            build_cxreasonbench.to_deployment(
+                DEPLOYMENT, schedule=schedule, parameters=parameters, entrypoint_type=by_module
+            ),
+            evaluate_release.to_deployment(DEPLOYMENT, entrypoint_type=by_module),
+        ]
+        # A run that is due while another is going waits for it.
+        prefect.serve(*deployments, limit=1, print_starting_message=False)
 
 
 def _schedule(cron: str) -> Schedule:

@@ -23,6 +23,11 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def package_digest() -> str:
+    """Of all the code and wording that can shape a release."""
+    return code_digest("**/*.py", "questions/**/*.toml")
+
+
 @cache
 def code_digest(*patterns: str) -> str:
     """Of the package's files that match, so that no edit can leave stale results behind."""

@@ -1,9 +1,20 @@
 """A build's settings, as read from the file given to `--config`."""
 
+import re
+import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from pipeline.toml_files import Section, read_toml, validated
 
@@ -12,6 +23,21 @@ SEGMENTER_KINDS = get_args(SegmenterKind)
 View = Annotated[
     Literal["PA", "AP", "LATERAL", "UNKNOWN"], BeforeValidator(lambda text: str(text).upper())
 ]
+PATHS_IN_SECTIONS = (
+    ("segmenter", "path"),
+    ("annotations", "imagenome"),
+    ("annotations", "reports"),
+    ("release", "chains"),
+)
+
+
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._+-]{0,62}[A-Za-z0-9])?", name):
+        raise ValueError("use letters, digits, dots and dashes, such as 2.0.0 or paper-1")
+    return name
+
+
+VersionName = Annotated[str, AfterValidator(_folder_name)]
 
 
 class ImageSettings(Section):
@@ -47,12 +73,55 @@ class SegmenterSettings(Section):
         return self
 
 
+class AnnotationSettings(Section):
+    """Needed only for what lies outside the source."""
+
+    imagenome: Path | None = None
+    reports: Path | None = None
+
+
+class LanguageModelSettings(Section):
+    url: str = Field(pattern="^https?://")
+    model: str
+    reword: bool = True
+    check: bool = False
+    api_key_variable: str = "OPENAI_API_KEY"
+    allow_remote: bool = False
+
+
 class ReleaseSettings(Section):
-    cases_per_task: int = Field(default=100, gt=0)
+    version: VersionName | None = None
+    cases_per_task: PositiveInt | Literal["all"] = 100
     max_cases_per_patient: int = Field(default=2, gt=0)
     validation_share: float = Field(default=0.2, ge=0, le=1)
+    official_splits: bool = False
+    only_splits: tuple[Literal["train", "validation", "test"], ...] = ()
+    exclude_training_patients: bool = False
     experimental_tasks: tuple[str, ...] = ()
+    include_source_images: bool = False
+    include_reports: bool = False
+    restricted: bool = False
+    chains: tuple[Path, ...] = ()
+    language_model: LanguageModelSettings | None = None
     seed: int = 0
+
+    @property
+    def case_limit(self) -> int:
+        return sys.maxsize if self.cases_per_task == "all" else self.cases_per_task
+
+    @field_validator("cases_per_task", mode="wrap")
+    @classmethod
+    def _one_plain_message(cls, value: object, check: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return check(value.strip().lower() if isinstance(value, str) else value)
+        except ValidationError:
+            raise ValueError('give a whole number from 1 up, or "all"') from None
+
+    @model_validator(mode="after")
+    def _train_is_official(self) -> Self:
+        if "train" in self.only_splits and not self.official_splits:
+            raise ValueError("there is a train split only with official_splits = true")
+        return self
 
 
 class Settings(Section):
@@ -62,6 +131,7 @@ class Settings(Section):
     images: ImageSettings = ImageSettings()
     errors: ErrorBudget = ErrorBudget()
     segmenter: SegmenterSettings = SegmenterSettings()
+    annotations: AnnotationSettings = AnnotationSettings()
     release: ReleaseSettings = ReleaseSettings()
     rules_dir: Path | None = None
     rules: dict[str, dict[str, Any]] = Field(default_factory=dict)
@@ -72,8 +142,17 @@ def load_settings(path: Path | None) -> Settings:
     if path is None:
         return Settings()
     values = read_toml(path)
-    paths = [(values, "source"), (values, "out"), (values, "rules_dir")]
-    for section, key in [*paths, (values.get("segmenter"), "path")]:
-        if isinstance(section, dict) and isinstance(section.get(key), str):
-            section[key] = (path.parent / Path(section[key]).expanduser()).resolve()
+    paths: list[tuple[object, str]] = [(values, "source"), (values, "out"), (values, "rules_dir")]
+    paths += [(values.get(section), key) for section, key in PATHS_IN_SECTIONS]
+
+    def resolved(value: object) -> object:
+        if isinstance(value, list):
+            return list(map(resolved, value))
+        return (
+            (path.parent / Path(value).expanduser()).resolve() if isinstance(value, str) else value
+        )
+
+    for section, key in paths:
+        if isinstance(section, dict) and key in section:
+            section[key] = resolved(section[key])
     return validated(Settings, values, path)

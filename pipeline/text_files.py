@@ -19,6 +19,19 @@ def read_text(path: Path) -> str:
         ) from None
     except OSError as error:
         raise CxrforgeError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    return decoded(content)
+
+
+def first_line(path: Path) -> str:
+    """Enough to tell one dataset's table from another's. Empty if the file cannot be read."""
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            return decoded(file.read(4000)).partition("\n")[0]
+    except (OSError, EOFError, zlib.error):
+        return ""
+
+
+def decoded(content: bytes) -> str:
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = content.decode("utf-16", errors="replace")
     else:

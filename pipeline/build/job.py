@@ -12,12 +12,10 @@ import filelock
 
 from pipeline.build.plan import Plan
 from pipeline.build.publish import publish_errors, publish_tables
+from pipeline.build.releasing import release_stage
 from pipeline.build.shard import ShardReport, ShardRun
 from pipeline.build.summary import Summary, summarise
 from pipeline.errors import CxrforgeError
-from pipeline.questions.suite import Material
-from pipeline.release.manifest import Provenance
-from pipeline.release.writer import write_release
 from pipeline.settings import Settings
 from pipeline.tables.published import Tables
 
@@ -82,20 +80,8 @@ class Build:
     def finish(self) -> Summary:
         plan = self.plan
         notes = plan.listing.notes + publish_tables(plan, self._reports)
-        release = None
-        if "items" in plan.stages:
-            material = Material(Tables(plan.out), plan.rules, plan.settings.release)
-            drafts = [suite.write(material) for suite in plan.suites]
-            release = write_release(plan.out, drafts, self._provenance(), material)
-            notes += [note for draft in drafts for note in draft.notes]
-        return summarise(plan, self._reports, release, notes)
-
-    def _provenance(self) -> Provenance:
-        plan = self.plan
-        weights = plan.mask_stage.segmenter.fingerprint
-        return Provenance(
-            plan.source, plan.listing, plan.settings, plan.fingerprints | {"weights": weights}
-        )
+        release, release_notes = release_stage(plan) if "items" in plan.stages else (None, [])
+        return summarise(plan, self._reports, release, notes + release_notes)
 
 
 def worker_count(requested: int | None) -> int:

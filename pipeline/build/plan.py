@@ -10,6 +10,7 @@ from pipeline.errors import UsageError
 from pipeline.fingerprint import code_digest, digest
 from pipeline.qc.rules import load_rules
 from pipeline.questions import all_suites
+from pipeline.reports.stage import AnnotationStage
 from pipeline.segmentation.backends import open_segmenter
 from pipeline.segmentation.stage import MaskStage
 from pipeline.segmentation.structures import available_structures
@@ -23,21 +24,32 @@ from pipeline.tasks import all_tasks
 from pipeline.tasks.stage import geometry_fingerprint
 from pipeline.toml_files import suggestion
 
-STAGES = ("files", "images", "masks", "measurements", "findings", "items")
+STAGES = ("files", "images", "annotations", "masks", "measurements", "findings", "items")
 STAGE_OF_TABLE = {
     "images": "images",
     "labels": "images",
     "boxes": "images",
+    "attributes": "images",
+    "source_questions": "images",
+    "reports": "annotations",
+    "mentions": "annotations",
+    "region_boxes": "annotations",
+    "statements": "annotations",
     "masks": "masks",
     "landmarks": "measurements",
     "measurements": "measurements",
     "qc": "findings",
     "findings": "findings",
+    "comparisons": "items",
     "items": "items",
 }
 STORED_TABLES = {
     "files": {"files": pa.schema([("sha256", TEXT)]), "errors": SCHEMAS["errors"]},
     "images": {"images": FILE_FACTS, "errors": SCHEMAS["errors"]},
+    "annotations": {
+        name: SCHEMAS[name]
+        for name in ("reports", "mentions", "region_boxes", "statements", "errors")
+    },
     "masks": {name: SCHEMAS[name] for name in ("masks", "measurements", "errors")},
     "measurements": {name: SCHEMAS[name] for name in ("landmarks", "measurements")}
     | {"obstacles": pa.schema([IMAGE_ID, TASK, ("reason", TEXT)])},
@@ -64,6 +76,7 @@ class Plan:
         ]
         self.rules = load_rules(settings, config)
         self.listing = list_source(self.source, settings.images, settings.segmenter.path)
+        self.annotations = AnnotationStage(self.source, settings.annotations)
         self.mask_stage = MaskStage(open_segmenter(settings.segmenter))
 
         available = available_structures(self.mask_stage.segmenter.structures)
@@ -76,9 +89,10 @@ class Plan:
         judging_code = code_digest("qc/*.py", "tasks/*.py", "sources/views.py")
         self.fingerprints = {
             "images": digest(code_digest("imaging/*.py"), settings.images.max_pixels),
+            "annotations": code_digest("reports/*.py", "reports/*.toml"),
             "masks": self.mask_stage.fingerprint,
             "measurements": digest(geometry_fingerprint(), self.unavailable),
-            "findings": digest(judging_code, self.rules.model_dump()),
+            "findings": digest(judging_code, self.rules.model_dump(include={"image", "tasks"})),
         }
 
         self.work = self.out / BUILD_MARKER

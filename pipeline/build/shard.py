@@ -25,6 +25,8 @@ class ShardReport:
     fingerprints: dict[str, str]
     images: list[Row]
     errors: list[Row]
+    # These do not count against the error budget.
+    annotation_errors: list[Row]
     segmented: int
 
 
@@ -38,6 +40,7 @@ class ShardRun:
         self._stored = {stage: store.open(shard) for stage, store in plan.stores.items()}
         self._images: list[Row] = []
         self._errors: list[Row] = []
+        self._annotation_errors: list[Row] = []
         self._segmented = 0
 
     def run(self, after_each_image: Callable[[], None]) -> ShardReport:
@@ -49,7 +52,14 @@ class ShardRun:
             finally:
                 after_each_image()
         fingerprints = {stage: stored.save() for stage, stored in self._stored.items()}
-        return ShardReport(self._shard, fingerprints, self._images, self._errors, self._segmented)
+        return ShardReport(
+            self._shard,
+            fingerprints,
+            self._images,
+            self._errors,
+            self._annotation_errors,
+            self._segmented,
+        )
 
     def _run_image(self, record: Record) -> None:
         plan, name = self._plan, record.image_id
@@ -61,7 +71,8 @@ class ShardRun:
 
         def describe() -> Rows:
             facts = {"image_id": name, "width": film().width, "height": film().height}
-            return {"images": [facts | vars(film().header) | {"sha256": checksum}]}
+            digests = {"sha256": checksum, "pixel_digest": film().pixel_digest}
+            return {"images": [facts | vars(film().header) | digests]}
 
         def segment() -> Rows:
             if not frontal:
@@ -83,11 +94,27 @@ class ShardRun:
         key = self._ensure("images", record, [checksum], describe)
         image = image_row(record, rows("images", "images")[0])
         self._images.append(image)
+        if "annotations" in plan.stages:
+            self._annotate(record, image)
+        if image["modality"]:
+            return
         frontal = may_be_frontal(image["stated_view"])
         stored_masks = plan.mask_stage.segmenter.stored_version(name)
         key = self._ensure("masks", record, [key, frontal, stored_masks], segment)
         key = self._ensure("measurements", record, [key], measure)
         self._ensure("findings", record, [key, image["stated_view"], image["age_years"]], judge)
+
+    def _annotate(self, record: Record, image: Row) -> None:
+        """A broken report or scene graph is an error of its own: the film goes on."""
+        annotations, stored = self._plan.annotations, self._stored["annotations"]
+        frame = [image[name] for name in ("width", "height", "original_width", "original_height")]
+        key = digest(
+            self._plan.fingerprints["annotations"], annotations.state(record, image), frame
+        )
+        if not stored.reuse(record.image_id, key):
+            rows = annotations.run(record, image)
+            stored.add(record.image_id, Result("" if rows["errors"] else key, rows))
+        self._annotation_errors += stored.rows(record.image_id, "errors")
 
     def _checksum(self, record: Record) -> None:
         """A file is read again only if it was touched. `ctime` shows that even after `cp -p`."""

@@ -49,7 +49,10 @@ def summarise(
         read=sum(len(report.images) for report in reports),
         segmented=sum(report.segmented for report in reports),
         absent=plan.listing.absent,
-        errors=Counter(row["code"] for report in reports for row in report.errors),
+        errors=Counter(
+            row["code"] for report in reports for row in report.errors + report.annotation_errors
+        )
+        + Counter(broken_report=len(plan.listing.broken)),
         notes=notes + [f"{task} is unavailable: {why}." for task, why in plan.unavailable.items()],
         release=release,
         last_stage=plan.stages[-1],

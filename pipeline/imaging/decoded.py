@@ -17,6 +17,7 @@ class Header:
     study_id: str | None = None
     stated_view: str | None = None
     age_years: float | None = None
+    sex: str | None = None
     day: int | None = None
     seconds: float | None = None
     spacing_x_mm: float | None = None

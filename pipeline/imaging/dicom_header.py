@@ -29,6 +29,7 @@ def read_header(dataset: pydicom.Dataset, grey_transform: str) -> Header:
         or (_text(codes[0], "CodeMeaning") if codes else "")
         or None,
         age_years=age,
+        sex=_text(dataset, "PatientSex") or None,
         day=day,
         seconds=seconds_from_midnight(_text(dataset, "StudyTime")),
         spacing_x_mm=spacing_x,

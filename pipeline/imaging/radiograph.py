@@ -1,6 +1,7 @@
 """Any supported file as one grey array, with bone bright and air dark."""
 
 import gzip
+import hashlib
 import io
 import zlib
 from dataclasses import dataclass
@@ -42,6 +43,11 @@ class Radiograph:
     @property
     def field_pixels(self) -> Array:
         return self.pixels[self.field_box.slices]
+
+    @property
+    def pixel_digest(self) -> str:
+        grey = (self.pixels * 255).round().astype(np.uint8)
+        return hashlib.sha256(grey.tobytes()).hexdigest()[:20]
 
 
 def read_radiograph(path: Path, max_pixels: int) -> Radiograph:

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, StrictFloat, model_validator
 
 from pipeline.errors import CxrforgeError
+from pipeline.qc.suite_rules import ChangeRules, Grading, Ontology
 from pipeline.resources import RULES
 from pipeline.settings import SEGMENTER_KINDS, Settings
 from pipeline.tasks import all_tasks, whole_image
@@ -13,6 +14,12 @@ from pipeline.tasks.task import Task
 from pipeline.toml_files import Section, read_toml, suggestion, unknown_key, validated
 
 IMAGE = "image"
+# Files that only the suites read.
+SUITE_RULES: dict[str, type[Section]] = {
+    "change": ChangeRules,
+    "findings": Ontology,
+    "grading": Grading,
+}
 Layer = tuple[Path | str, dict[str, Any]]
 
 
@@ -65,6 +72,9 @@ class TaskRules(ImageRules):
 class RuleBook(Section):
     image: ImageRules
     tasks: dict[str, TaskRules]
+    change: ChangeRules
+    findings: Ontology
+    grading: Grading
 
 
 def load_rules(settings: Settings, origin: Path | None = None) -> RuleBook:
@@ -83,11 +93,17 @@ def load_rules(settings: Settings, origin: Path | None = None) -> RuleBook:
             merged[name] = validated(ImageRules if name == IMAGE else TaskRules, values, place)
             if name in tasks:
                 _check_thresholds(tasks[name], values["threshold"], place)
-    return RuleBook.model_validate({"image": merged.pop(IMAGE), "tasks": merged})
+    book: dict[str, object] = {"image": merged.pop(IMAGE), "tasks": merged}
+    for name, model in SUITE_RULES.items():
+        values, path = {}, RULES / f"{name}.toml"
+        for place, layer in [(path, read_toml(path)), *overrides.get(name, [])]:
+            values = _merge(values, layer)
+            book[name] = validated(model, values, place)
+    return RuleBook.model_validate(book)
 
 
 def _overrides(settings: Settings, origin: Path | str) -> dict[str, list[Layer]]:
-    known = (IMAGE, *all_tasks())
+    known = (IMAGE, *all_tasks(), *SUITE_RULES)
     layers: dict[str, list[Layer]] = {}
     if (folder := settings.rules_dir) is not None:
         paths = sorted(folder.glob("[!.]*.[tT][oO][mM][lL]"))

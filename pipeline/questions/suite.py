@@ -1,13 +1,29 @@
 """What a suite is given, and what it hands to a release."""
 
+import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from pipeline.imaging.drawing import Overlay
+import pyarrow.compute as pc
+
+from pipeline.fingerprint import code_digest, digest, stable_fraction
+from pipeline.imaging.drawing.overlay import Overlay
 from pipeline.qc.rules import RuleBook
 from pipeline.settings import ReleaseSettings
 from pipeline.tables.published import Tables
 from pipeline.tables.schema import Row
+
+RENDERED = "rendered"
+SHOWN_PROPERLY = (
+    "frontal_view",
+    "field_size",
+    "not_frontal_chest",
+    "upside_down",
+    "sideways",
+    "negative",
+    "mirrored",
+)
 
 
 @dataclass(frozen=True)
@@ -15,14 +31,48 @@ class Material:
     tables: Tables
     rules: RuleBook
     settings: ReleaseSettings
+    # By image id: the rows of `images` that may be asked about, each with its `split`.
+    films: dict[str, Row]
+    restricted: bool = False
+
+    @cached_property
+    def frontal_films(self) -> dict[str, Row]:
+        """Shown the right way round. Their masks may be poor, which does not matter to a label."""
+        failed = ~pc.field("passed") & pc.field("rule").isin(SHOWN_PROPERLY)
+        unfit = set(self.tables.read("qc", ["image_id"], failed)["image_id"].to_pylist())
+        return {
+            n: film for n, film in self.films.items() if not film["modality"] and n not in unfit
+        }
+
+    def rank(self, *values: object) -> float:
+        """An order that looks random, and that new images do not disturb."""
+        return stable_fraction(self.settings.seed, *values)
+
+    def chance(self, *values: object) -> random.Random:
+        return random.Random(digest(self.settings.seed, *values))
+
+    def releases(self, task: str) -> bool:
+        """Whether anything may rest on this task's findings."""
+        experimental = self.rules.tasks[task].status == "experimental"
+        return not experimental or task in self.settings.experimental_tasks
 
 
 @dataclass
 class Draft:
     items: list[Row] = field(default_factory=list)
-    # By image id, then by path within the release.
-    pictures: dict[str, dict[str, Overlay]] = field(default_factory=dict)
+    # Rows of the release's `pictures`, by path.
+    pictures: dict[str, Row] = field(default_factory=dict)
+    comparisons: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def picture(self, film: Row, name: str, overlay: Overlay) -> str:
+        """Orders it drawn. It is named for its content, which tells a model nothing."""
+        recipe = overlay.to_json()
+        content = digest(film["sha256"], recipe, code_digest("imaging/drawing/*.py"))
+        path = f"{RENDERED}/{content}.jpg"
+        owner = {"path": path, "image_id": film["image_id"]}
+        self.pictures[path] = owner | {"name": name, "overlay": recipe}
+        return path
 
 
 @dataclass(frozen=True)

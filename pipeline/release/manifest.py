@@ -1,50 +1,53 @@
 """`manifest.json` and the dataset card: what a release holds and how it was made."""
 
-from collections import Counter
-from dataclasses import dataclass
+import json
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
 import pipeline
-from pipeline.fingerprint import code_digest, digest, file_digest
-from pipeline.qc.rules import RuleBook
-from pipeline.settings import Settings
-from pipeline.sources.listing import Listing
+from pipeline.fingerprint import digest, file_digest, package_digest
+from pipeline.release.contents import Contents
+from pipeline.release.gate.run import Gate
+from pipeline.release.stored import MANIFEST, StoredRelease
+from pipeline.remote import without_secrets
 from pipeline.tables.schema import FORMAT_VERSION, Row
 
 CARD = Path(__file__).with_name("card.md.jinja")
 
 
-@dataclass(frozen=True)
-class Provenance:
-    source: Path
-    listing: Listing
-    settings: Settings
-    fingerprints: dict[str, str]
-
-
-def count_items(items: list[Row]) -> dict[str, Any]:
-    cases = {item["case_id"]: item["task"] for item in items}
+def count_items(items: list[Row]) -> Row:
+    by_task = defaultdict(list)
+    for item in items:
+        by_task[item["suite"], item["task"]].append(item["case_id"])
+    suites: dict[str, Row] = defaultdict(dict)
+    for (suite, task), cases in sorted(by_task.items()):
+        suites[suite][task] = {"cases": len(set(cases)), "items": len(cases)}
     return {
         "items": len(items),
-        "cases": len(cases),
+        "cases": len({item["case_id"] for item in items}),
         "patients": len({item["patient_id"] for item in items}),
-        "cases_by_task": dict(sorted(Counter(cases.values()).items())),
+        "suites": dict(suites),
         "items_by_split": dict(sorted(Counter(item["split"] for item in items).items())),
     }
 
 
-def describe(
-    version: str, items: list[Row], provenance: Provenance, rules: RuleBook
-) -> dict[str, Any]:
+def describe(version: str, contents: Contents, gate: Gate, previous: StoredRelease | None) -> Row:
+    provenance, rules = contents.provenance, contents.material.rules
+    settings = provenance.settings.model_dump(mode="json", exclude={"source", "out", "workers"})
+    if language_model := settings["release"]["language_model"]:
+        language_model["url"] = without_secrets(language_model["url"])
     return {
         "format_version": FORMAT_VERSION,
         "version": version,
+        "previous": previous.version if previous else None,
+        "sequence": previous.manifest["sequence"] + 1 if previous else 1,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "cxrforge": pipeline.__version__,
+        "restricted": provenance.restricted,
+        "pixels": True,
         "source": {
             "name": provenance.listing.name,
             "path": str(provenance.source),
@@ -52,26 +55,38 @@ def describe(
             "images": len(provenance.listing.records),
             "absent": len(provenance.listing.absent),
         },
-        "counts": count_items(items),
+        "counts": count_items(contents.items),
+        "notes": contents.notes,
         "fingerprints": provenance.fingerprints
         | {
-            "code": code_digest("**/*.py", "questions/**/*.toml"),
+            "code": package_digest(),
             "rules": digest(rules.model_dump()),
+            "content": contents.fingerprint,
         },
-        "settings": provenance.settings.model_dump(
-            mode="json", exclude={"source", "out", "workers"}
-        ),
+        "settings": settings,
         "rules": rules.model_dump(mode="json"),
+        "keys_checked": len(contents.items),
+        "gate": gate.as_manifest(),
     }
 
 
-def dataset_card(manifest: dict[str, Any]) -> str:
+def write_manifest(folder: Path, manifest: Row) -> None:
+    """With the card, and the checksums of all that is in the folder."""
+    (folder / "README.md").write_text(dataset_card(manifest), encoding="utf-8")
+    sealed = manifest | {"checksums": checksums(folder)}
+    (folder / MANIFEST).write_text(json.dumps(sealed, indent=2) + "\n", encoding="utf-8")
+
+
+def dataset_card(manifest: Row, with_files: bool = True) -> str:
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
-    return environment.from_string(CARD.read_text(encoding="utf-8")).render(manifest)
+    template = environment.from_string(CARD.read_text(encoding="utf-8"))
+    return template.render(manifest, with_files=with_files)
 
 
 def checksums(folder: Path) -> dict[str, str]:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    files = sorted(
+        path for path in folder.rglob("*") if path.is_file() and path != folder / MANIFEST
+    )
     return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}

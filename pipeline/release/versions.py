@@ -1,12 +1,14 @@
 """Semantic versions, from what changed between two sets of items."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.tables.schema import Row
 
-ASKED = ("question", "options", "answer", "answer_boxes", "images", "split")
+KEY = ("answer", "answer_boxes")
+WORDING = ("question", "options", "images", "split")
 
 
 class Version(NamedTuple):
@@ -21,18 +23,44 @@ class Version(NamedTuple):
 FIRST = Version(1, 0, 0)
 
 
+@dataclass(frozen=True)
+class Changes:
+    """Items as they are now, except for the removed ones."""
+
+    added: list[Row]
+    removed: list[Row]
+    rekeyed: list[Row]
+    # The key stands, but the question, a wrong option, an image or the split differs.
+    altered: list[Row]
+
+
+def compare(old_items: list[Row], new_items: list[Row]) -> Changes:
+    old, new = ({item["item_id"]: item for item in items} for items in (old_items, new_items))
+    changes = Changes([], [item for name, item in old.items() if name not in new], [], [])
+    for name, item in new.items():
+        if name not in old:
+            changes.added.append(item)
+        elif _key(item) != _key(old[name]):
+            changes.rekeyed.append(item)
+        elif any(item[column] != old[name][column] for column in WORDING):
+            changes.altered.append(item)
+    return changes
+
+
+def _key(item: Row) -> list[object]:
+    texts = [item["options"][ord(letter) - ord("A")] for letter in item["answer"]]
+    return [texts, *(item[column] for column in KEY)]
+
+
 def latest_version(releases: Path) -> Version | None:
     matches = (re.fullmatch(r"(\d+)\.(\d+)\.(\d+)", path.name) for path in releases.glob("*"))
     return max((Version(*map(int, match.groups())) for match in matches if match), default=None)
 
 
-def next_version(latest: Version, old_items: list[Row] | None, new_items: list[Row]) -> Version:
-    """Major if scores on the old items no longer compare; minor if items were only added."""
-    new = {item["item_id"]: [item[column] for column in ASKED] for item in new_items}
-    if old_items is None or any(
-        new.get(item["item_id"]) != [item.get(column) for column in ASKED] for item in old_items
-    ):
+def next_version(latest: Version, changes: Changes | None) -> Version:
+    """Major if scores on the old items no longer compare, or if that cannot be told."""
+    if changes is None or changes.removed or changes.rekeyed or changes.altered:
         return Version(latest.major + 1, 0, 0)
-    if len(new) > len(old_items):
+    if changes.added:
         return Version(latest.major, latest.minor + 1, 0)
     return latest._replace(patch=latest.patch + 1)

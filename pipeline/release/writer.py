@@ -1,28 +1,27 @@
-"""Writes a release beside the build's work, and moves it into place in one step."""
+"""Checks a release, writes it beside the build's work, and moves it into place in one step."""
 
-import json
+import contextlib
 import shutil
-from collections import ChainMap
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from pipeline.errors import CxrforgeError, ImageError
-from pipeline.fingerprint import file_digest
-from pipeline.imaging.drawing import Overlay, as_jpeg, backdrop, draw
-from pipeline.imaging.radiograph import read_radiograph
-from pipeline.questions.suite import Draft, Material
-from pipeline.release.manifest import Provenance, checksums, count_items, dataset_card, describe
-from pipeline.release.versions import FIRST, latest_version, next_version
+from pipeline.errors import CxrforgeError
+from pipeline.release.contents import Contents
+from pipeline.release.gate.run import Gate, describe_result, run_gate
+from pipeline.release.key_checks import Facts, wrong_keys
+from pipeline.release.manifest import describe, write_manifest
+from pipeline.release.rendering import render_pictures
+from pipeline.release.stored import EMBEDDED, MANIFEST, StoredRelease, inside
+from pipeline.release.versions import FIRST, compare, latest_version, next_version
 from pipeline.sources.files import BUILD_MARKER
 from pipeline.tables.files import read_if_sound, write_parquet
-from pipeline.tables.schema import ITEMS, Row
+from pipeline.tables.release_schema import RELEASE_SCHEMAS
 
-DRAWING_THREADS = 4
+FAULTS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -32,55 +31,95 @@ class Release:
     counts: dict[str, Any]
 
 
-def write_release(
-    out: Path, drafts: list[Draft], provenance: Provenance, material: Material
-) -> Release | None:
+def write_release(out: Path, contents: Contents) -> Release | None:
     """None if there is nothing to ask. Unchanged items make no new version."""
-    items = [item for draft in drafts for item in draft.items]
-    if not items:
+    if not contents.items:
         return None
-    pictures = {
-        image_id: dict(ChainMap(*(draft.pictures.get(image_id, {}) for draft in drafts)))
-        for draft in drafts
-        for image_id in draft.pictures
-    }
-    releases, version, previous = out / "releases", FIRST, None
-    if latest := latest_version(releases):
-        previous = releases / str(latest)
-        old_table = read_if_sound(previous / "items.parquet")
-        old_items = None if old_table is None else old_table.to_pylist()
-        needed = ["manifest.json", *(path for paths in pictures.values() for path in paths)]
-        if old_items == items and all((previous / path).is_file() for path in needed):
-            return Release(previous, False, count_items(items))
-        version = next_version(latest, old_items, items)
+    releases, named = out / "releases", contents.material.settings.version
+    history = stored_releases(out)
+    standing = [each for each in history if each.version == named] if named else history[-1:]
+    if standing and is_whole(standing[0]) and _content(standing[0]) == contents.fingerprint:
+        return Release(standing[0].folder, False, standing[0].manifest["counts"])
+    version = named or _automatic_version(releases, contents)
+    if (releases / version).exists():
+        raise CxrforgeError(
+            f"{releases / version} exists with other contents, and a release is never overwritten. "
+            "Name another version, or name none. The tables are up to date."
+        )
+    _check_keys(contents)
+    manifest = describe(version, contents, _pass_gate(contents), history[-1] if history else None)
 
     staging = out / BUILD_MARKER / "release"
     shutil.rmtree(staging, ignore_errors=True)
-    (staging / "images").mkdir(parents=True)
-    images = [rows[0] for rows in material.tables.by_image("images", pictures).values()]
-    with ThreadPoolExecutor(DRAWING_THREADS) as pool:
-        list(pool.map(partial(_render, staging, provenance, pictures), images))
-    write_parquet(staging / "items.parquet", ITEMS, [pa.Table.from_pylist(items, ITEMS)])
-    manifest = describe(str(version), items, provenance, material.rules)
-    (staging / "README.md").write_text(dataset_card(manifest), encoding="utf-8")
-    manifest["checksums"] = checksums(staging)
-    (staging / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+    _write_files(staging, contents)
+    write_manifest(staging, manifest)
     releases.mkdir(exist_ok=True)
-    shutil.move(staging, releases / str(version))
-    return Release(releases / str(version), True, manifest["counts"])
+    shutil.move(staging, releases / version)
+    return Release(releases / version, True, manifest["counts"])
 
 
-def _render(
-    folder: Path, provenance: Provenance, pictures: dict[str, dict[str, Overlay]], image: Row
-) -> None:
-    """Every film that a release refers to is decoded here, so none in it is broken."""
-    path = provenance.source / image["path"]
-    try:
-        film = read_radiograph(path, provenance.settings.images.max_pixels)
-    except ImageError as error:
-        raise CxrforgeError(f"{path}: {error} No release was written.") from None
-    if file_digest(path) != image["sha256"]:
-        raise CxrforgeError(f"{path} changed during the build. Run the build again.")
-    canvas = backdrop(film)
-    for name, overlay in pictures[image["image_id"]].items():
-        (folder / name).write_bytes(as_jpeg(draw(canvas, overlay, film.width)))
+def stored_releases(out: Path) -> list[StoredRelease]:
+    """Those that open, from the oldest to the newest."""
+    found = []
+    for manifest in out.glob(f"releases/*/{MANIFEST}"):
+        with contextlib.suppress(CxrforgeError):
+            found.append(StoredRelease(manifest.parent))
+    return sorted(found, key=lambda each: (each.manifest["sequence"], each.version))
+
+
+def is_whole(release: StoredRelease) -> bool:
+    present = all((release.folder / name).is_file() for name in release.manifest["checksums"])
+    return present and read_if_sound(release.folder / "items.parquet") is not None
+
+
+def _content(release: StoredRelease) -> str:
+    return str(release.manifest["fingerprints"]["content"])
+
+
+def _automatic_version(releases: Path, contents: Contents) -> str:
+    latest, changes = latest_version(releases), None
+    if latest is None:
+        return str(FIRST)
+    with contextlib.suppress(CxrforgeError):
+        changes = compare(StoredRelease(releases / str(latest)).items, contents.items)
+    return str(next_version(latest, changes))
+
+
+def _check_keys(contents: Contents) -> None:
+    facts = Facts(contents.material.tables, contents.material.rules, contents.pictures)
+    if faults := list(islice(wrong_keys(contents.items, facts), FAULTS_SHOWN)):
+        raise CxrforgeError(
+            "No release was written, because keys do not follow from the tables:\n  "
+            + "\n  ".join(faults)
+            + "\nIf you edited a template, undo that. Otherwise report it as a bug in cxrforge."
+        )
+
+
+def _pass_gate(contents: Contents) -> Gate:
+    gate = run_gate(contents.items)
+    if leaks := sorted(gate.leaks, key=lambda leak: leak["p_value"]):
+        raise CxrforgeError(
+            "No release was written, because questions can be answered without the image:\n  "
+            + "\n  ".join(map(describe_result, leaks[:FAULTS_SHOWN]))
+            + "\nMend that suite's wording or sampling, or leave it out with --suites."
+        )
+    return gate
+
+
+def _write_files(folder: Path, contents: Contents) -> None:
+    source, settings = contents.provenance.source, contents.provenance.settings
+    pictures = list(contents.pictures.values())
+    render_pictures(folder, pictures, contents.films, source, settings.images.max_pixels)
+    for film in contents.films if settings.release.include_source_images else ():
+        copy = inside(folder / EMBEDDED, film["path"])
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source / film["path"], copy)
+    tables = {
+        "items": contents.items,
+        "films": contents.films,
+        "pictures": pictures,
+        "inventory": contents.inventory(),
+    }
+    for name, rows in tables.items():
+        schema = RELEASE_SCHEMAS[name]
+        write_parquet(folder / f"{name}.parquet", schema, [pa.Table.from_pylist(rows, schema)])

@@ -24,6 +24,7 @@ PATH_COLUMNS = {
     "groundtruth.csv": "study",
 }
 STUDY = re.compile(r"(?:([^/]+)/)?(patient\d+)/study(\d+)")
+READ_BY_PEOPLE = ("valid", "val", "test")
 TERMS = "Stanford's CheXpert research use agreement, which forbids passing the images on."
 
 
@@ -38,7 +39,7 @@ def _tables(root: Path) -> list[tuple[Path, str]]:
 
 
 def _read(root: Path, files: list[str]) -> Listing:
-    listing = Listing("CheXpert", TERMS)
+    listing = Listing("CheXpert", TERMS, restricted=True)
     present = by_ending(files, 3)
     plus_labels = _plus_labels(root)
     seen = set()
@@ -61,9 +62,15 @@ def _read(root: Path, files: list[str]) -> Listing:
                 study_id=f"{patient}/study{study}",
                 stated_view=_stated_view(key, row),
                 age_years=age_in_years(row["age"]),
+                sex=row["sex"] or None,
                 visit_order=int(study),
                 source_split=split,
                 labels=plus_labels.get(key) or chexpert_labels(row),
+                # Radiologists read the validation and test films; Plus mines its own labels.
+                labelled_by="person"
+                if split in READ_BY_PEOPLE and key not in plus_labels
+                else "mined",
+                report=row["report"] or None,
             )
         )
     return listing

@@ -11,9 +11,15 @@ FROM_THE_SOURCE = (
     "study_id",
     "stated_view",
     "age_years",
+    "sex",
     "visit_order",
     "source_split",
+    "original_width",
+    "original_height",
+    "view_is_guessed",
+    "modality",
 )
+SEXES = {"f": "F", "female": "F", "m": "M", "male": "M"}
 
 
 def image_row(record: Record, file_facts: Row) -> Row:
@@ -24,14 +30,33 @@ def image_row(record: Record, file_facts: Row) -> Row:
         row[column] = row.get(column) if value is None else value
     if record.day is not None:
         row["day"], row["seconds"] = record.day, record.seconds
+    row["sex"] = SEXES.get((row["sex"] or "").lower())
     row["view"] = standard_view(row["stated_view"])
     row["patient_id"] = row["patient_id"] or record.image_id
     row["study_id"] = row["study_id"] or record.image_id
     return row
 
 
+def order_visits(rows: list[Row], unread: list[Record]) -> None:
+    """Sets `visit_order` and `previous_study_id`. A study that was not read still came between."""
+    numbered_by_source = {row["patient_id"] for row in rows if row["visit_order"] is not None}
+    everything = [dict(row) for row in rows]
+    everything += [image_row(record, {"day": None, "seconds": None}) for record in unread]
+    number_visits(everything)
+    studies: dict[str, dict[int | None, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for row in everything:
+        studies[row["patient_id"]][row["visit_order"]].add(row["study_id"])
+    for row, copy in zip(rows, everything, strict=False):
+        visits, order = studies[row["patient_id"]], copy["visit_order"]
+        undated = None in visits and row["patient_id"] not in numbered_by_source
+        before = () if order is None or undated else visits.get(order - 1, ())
+        is_sure = len(before) == 1 and len(visits[order]) == 1
+        row["previous_study_id"] = min(before) if is_sure else None
+    number_visits(rows)
+
+
 def number_visits(rows: list[Row]) -> None:
-    """Sets `visit_order` from dates, never from ids. Studies that tie share a number."""
+    """From dates, never from ids. Studies that tie share a number."""
     patients: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         if row["visit_order"] is None:
@@ -60,7 +85,8 @@ def fit_boxes(boxes: list[Row], images: dict[str, Row]) -> tuple[list[Row], int]
         row = box | {"clipped": False}
         for edge in ("x_min", "y_min", "x_max", "y_max"):
             size = "width" if edge.startswith("x") else "height"
-            scaled = box[edge] * image[size] / box[f"frame_{size}"]
+            row[f"frame_{size}"] = box[f"frame_{size}"] or image[size]
+            scaled = box[edge] * image[size] / row[f"frame_{size}"]
             row[edge] = min(max(scaled, 0), image[size])
             row["clipped"] |= row[edge] != scaled
         if row["x_min"] < row["x_max"] and row["y_min"] < row["y_max"]:

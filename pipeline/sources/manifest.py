@@ -3,6 +3,7 @@
 import difflib
 import math
 import posixpath
+import re
 import unicodedata
 from pathlib import Path
 
@@ -12,9 +13,25 @@ from pipeline.sources.dates import read_dates
 from pipeline.sources.files import find_tables, ids_from_paths
 from pipeline.sources.folder import OWN_TERMS
 from pipeline.sources.listing import Layout, Listing, Record
-from pipeline.sources.views import may_be_frontal, standard_view
+from pipeline.sources.views import may_be_frontal, other_modality, standard_view
 
-COLUMNS = ("path", "patient_id", "study_id", "view", "date", "day", "age")
+COLUMNS = (
+    "path",
+    "patient_id",
+    "study_id",
+    "view",
+    "date",
+    "day",
+    "age",
+    "sex",
+    "split",
+    "report",
+    "prompt",
+    "modality",
+    "labels",
+)
+REPORT_FILE = re.compile(r"[^\n]{1,250}\.txt", re.IGNORECASE)
+CHAIN_COLUMNS = ("quality", "region", "lesion", "diagnosis", "grade", "decision", "case_id")
 BLANKS = ("na", "n/a", "nan", "null", "none", "-", "#n/a")
 NO_VIEW = ("", "unknown", "frontal")
 
@@ -27,21 +44,28 @@ def _read(root: Path, files: list[str]) -> Listing:
     paths = [_locate(row, root, by_loose_name) for row in rows]
     ids = ids_from_paths(path for path in paths if path)
     for row, path, (day, seconds) in zip(rows, paths, _times(rows), strict=True):
-        if path is None:
-            listing.absent.append(row["path"])
-            continue
-        listing.records.append(
-            Record(
-                ids[path],
-                path,
-                patient_id=row["patient_id"] or None,
-                study_id=row["study_id"] or None,
-                stated_view=standard_view(row["view"]) or row["view"].upper() or None,
-                age_years=_age(row),
-                day=day,
-                seconds=seconds,
-            )
+        text = row["report"] or row["prompt"]
+        names_a_file = REPORT_FILE.fullmatch(text)
+        record = Record(
+            ids[path] if path else row["path"],
+            path or "",
+            patient_id=row["patient_id"] or row["case_id"] or None,
+            study_id=row["study_id"] or row["case_id"] or None,
+            stated_view=standard_view(row["view"]) or row["view"].upper() or None,
+            age_years=_age(row),
+            sex=row["sex"] or None,
+            day=day,
+            seconds=seconds,
+            source_split=row["split"] or None,
+            modality=other_modality(row["modality"]),
+            labels=tuple(
+                (name.strip(), "present") for name in row["labels"].split("|") if name.strip()
+            ),
+            report=None if names_a_file else text or None,
+            report_file=text.replace("\\", "/") if names_a_file else None,
+            attributes=tuple(pair for pair in row.items() if all(pair) and pair[0] not in COLUMNS),
         )
+        listing.add(record, row["path"])
     if unlisted := sorted(set(files) - set(ids)):
         listing.notes.append(
             f"Images left out because they are not in {table.name}: {len(unlisted):,}, "
@@ -51,7 +75,10 @@ def _read(root: Path, files: list[str]) -> Listing:
 
 
 def _with_blanks_emptied(row: CsvRow) -> CsvRow:
-    row.update({column: "" for column, cell in row.items() if cell.lower() in BLANKS})
+    """In a chain's columns, "none" is a value: no lesion, or no disease to grade."""
+    for column, cell in row.items():
+        if cell.lower() in BLANKS and not (cell.lower() == "none" and column in CHAIN_COLUMNS):
+            row[column] = ""
     return row
 
 
@@ -88,7 +115,7 @@ def _doubts(table: Path, rows: list[CsvRow]) -> list[str]:
     columns = {column for row in rows for column in row}
     notes = [
         f"{table.name}: the column '{column}' is ignored. Did you mean '{close[0]}'?"
-        for column in sorted(columns - set(COLUMNS))
+        for column in sorted(columns - set(COLUMNS) - set(CHAIN_COLUMNS))
         if (close := difflib.get_close_matches(column, set(COLUMNS) - columns, 1, cutoff=0.45))
     ]
     notes += [

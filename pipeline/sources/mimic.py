@@ -28,8 +28,9 @@ def _recognises(root: Path) -> bool:
 def _read(root: Path, files: list[str]) -> Listing:
     present = by_ending(files, 1)
     is_dicom = any(".dcm" in path.lower() for path in files)
-    listing = Listing("MIMIC-CXR" if is_dicom else "MIMIC-CXR-JPG", TERMS)
+    listing = Listing("MIMIC-CXR" if is_dicom else "MIMIC-CXR-JPG", TERMS, restricted=True)
     if (root / "SIMULATED.txt").exists():
+        listing.restricted = False
         listing.name = "simulated cohort in MIMIC-CXR-JPG's layout"
         listing.terms = " ".join(read_text(root / "SIMULATED.txt").split())
     splits = {
@@ -41,21 +42,21 @@ def _read(root: Path, files: list[str]) -> Listing:
     }
     for row in _films(root, present, is_dicom, listing):
         image_id = row["dicom_id"]
-        if image_id not in present:
-            listing.absent.append(image_id)
-            continue
-        listing.records.append(
+        listing.add(
             Record(
                 image_id,
-                present[image_id],
+                present.get(image_id, ""),
                 patient_id=row["subject_id"],
                 study_id=row["study_id"],
                 stated_view=row["view_position"] or None,
                 day=day_number(row["study_date"]),
                 seconds=_study_seconds(row),
                 source_split=splits.get(image_id),
+                original_width=int(row.number("columns") or 0) or None,
+                original_height=int(row.number("rows") or 0) or None,
                 labels=labels.get(row["study_id"], ()),
-            )
+            ),
+            image_id,
         )
     return listing
 

@@ -1,13 +1,11 @@
 """NIH ChestX-ray14."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from pipeline.imaging.dicom_header import age_in_years
 from pipeline.sources.csv_table import read_rows
 from pipeline.sources.files import by_ending, ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
-from pipeline.tables.schema import Row
 from pipeline.text_files import read_text
 
 TABLES = ("data_entry_2017_v2020.csv", "data_entry_2017.csv")
@@ -18,7 +16,8 @@ TERMS = "ChestX-ray14, NIH Clinical Center (Wang et al., CVPR 2017). Free use wi
 
 def _read(root: Path, files: list[str]) -> Listing:
     table = find_tables(root, *TABLES)[0]
-    listing = Listing("NIH ChestX-ray14", TERMS, boxes=list(_boxes(root)))
+    listing = Listing("NIH ChestX-ray14", TERMS)
+    _add_boxes(root, listing)
     ordered = "v2020" in table.name.lower()
     if not ordered:
         listing.notes.append(
@@ -45,8 +44,12 @@ def _read(root: Path, files: list[str]) -> Listing:
                 patient_id=row["patient_id"],
                 stated_view=row["view_position"] or None,
                 age_years=age_in_years(row["patient_age"]),
+                sex=row["patient_gender"] or row["patient_sex"] or None,
                 visit_order=int(visit) if ordered and visit is not None else None,
                 source_split=splits.get(image_id),
+                # The heading `OriginalImage[Width,Height]` is unquoted, so it splits in two.
+                original_width=int(row.number("original_image_width") or 0) or None,
+                original_height=int(row.number("height") or 0) or None,
                 labels=tuple(
                     (name, "present") for name in row["finding_labels"].split("|") if name
                 ),
@@ -55,22 +58,15 @@ def _read(root: Path, files: list[str]) -> Listing:
     return listing
 
 
-def _boxes(root: Path) -> Iterator[Row]:
+def _add_boxes(root: Path, listing: Listing) -> None:
     # The heading `Bbox [x,y,w,h]` is unquoted, so it splits into these four.
     columns = ("bbox_x", "y", "w", "h")
     for table in find_tables(root, "bbox_list_2017.csv"):
         for row in read_rows(table, "image_index", *columns):
             x, y, width, height = (row.number(column) or 0 for column in columns)
-            yield {
-                "image_id": ending(row["image_index"], 1),
-                "finding": row["finding_label"].replace("Infiltrate", "Infiltration"),
-                "x_min": x,
-                "y_min": y,
-                "x_max": x + width,
-                "y_max": y + height,
-                "frame_width": BOX_FRAME,
-                "frame_height": BOX_FRAME,
-            }
+            finding = row["finding_label"].replace("Infiltrate", "Infiltration")
+            box = [x, y, x + width, y + height]
+            listing.add_box(ending(row["image_index"], 1), finding, box, BOX_FRAME, BOX_FRAME)
 
 
 NIH = Layout(30, lambda root: bool(find_tables(root, *TABLES)), _read)

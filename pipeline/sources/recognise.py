@@ -9,7 +9,7 @@ from pipeline.errors import CxrforgeError, UsageError
 from pipeline.settings import ImageSettings
 from pipeline.sources.files import BUILD_MARKER, image_files
 from pipeline.sources.folder import read_folder
-from pipeline.sources.listing import Layout, Listing
+from pipeline.sources.listing import Layout, Listing, Record
 
 MAX_WRAPPING_FOLDERS = 5
 
@@ -33,10 +33,15 @@ def list_source(source: Path, settings: ImageSettings, masks: Path | None = None
         )
     if root != source:
         inner = root.relative_to(source)
-        listing.records = [replace(r, path=(inner / r.path).as_posix()) for r in listing.records]
+        listing.records = [_below(inner, record) for record in listing.records]
     _merge_repeats(listing, source)
     _apply_corrections(listing, settings)
     return listing
+
+
+def _below(folder: Path, record: Record) -> Record:
+    report_file = record.report_file and (folder / record.report_file).as_posix()
+    return replace(record, path=(folder / record.path).as_posix(), report_file=report_file)
 
 
 def _find_layout(source: Path) -> tuple[Layout | None, Path]:
@@ -81,6 +86,7 @@ def _apply_corrections(listing: Listing, settings: ImageSettings) -> None:
     excluded = known & set(settings.exclude)
     if excluded:
         listing.notes.append(f"images.exclude leaves out {len(excluded):,} of the images.")
+    listing.unread += [record for record in listing.records if record.image_id in excluded]
     listing.records = [
         replace(record, stated_view=settings.views.get(record.image_id, record.stated_view))
         for record in listing.records

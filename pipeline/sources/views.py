@@ -8,7 +8,23 @@ SPELLINGS = {
     "AP": ("AP", "ANTEROPOSTERIOR", "ANTERIORPOSTERIOR"),
     "LATERAL": ("LATERAL", "LAT", "L", "LL", "RL", "LEFTLATERAL", "RIGHTLATERAL", "XTABLELATERAL"),
 }
-OTHER_PROJECTION = re.compile(r"\b([LR]LD|[LR][AP]O|AXIAL|SWIMMERS|OBLIQUE|DECUB\w*|LORDOTIC)\b")
+RADIOGRAPHS = (
+    "",
+    "CXR",
+    "CR",
+    "DX",
+    "DR",
+    "XR",
+    "XRAY",
+    "CHESTXRAY",
+    "RADIOGRAPH",
+    "CHESTRADIOGRAPH",
+    "CHEST",
+)
+EYE_MODALITIES = {name.upper(): name for name in ("EP", "CFP", "RetCam", "OCT", "FFA", "ICGA")}
+OTHER_PROJECTION = re.compile(
+    r"\b([LR]LD|[LR][AP]O|AXIAL|SWIMMERS|OBLIQUE|DECUB\w*|LORDOTIC|COSTAL|EXCLUDE)\b"
+)
 
 
 def standard_view(stated: str | None) -> str | None:
@@ -22,3 +38,9 @@ def may_be_frontal(stated: str | None) -> bool:
 
 def _words(stated: str | None) -> str:
     return re.sub(r"[^A-Z]+", " ", (stated or "").upper())
+
+
+def other_modality(stated: str) -> str | None:
+    """None for any name of a radiograph."""
+    letters = _words(stated).replace(" ", "")
+    return None if letters in RADIOGRAPHS else EYE_MODALITIES.get(letters, stated)

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pipeline.errors import CxrforgeError
+from pipeline.fingerprint import digest
 from pipeline.tables.files import write_parquet
 from pipeline.tables.schema import FORMAT_VERSION, SCHEMAS, Row
 
@@ -16,6 +17,7 @@ FINGERPRINT_KEY = b"cxrforge.fingerprint"
 
 class Tables:
     def __init__(self, build_folder: Path) -> None:
+        self.build_folder = build_folder
         self._folder = build_folder / "tables"
 
     def read(
@@ -37,12 +39,19 @@ class Tables:
 
     def publish(self, name: str, fingerprint: str, parts: Iterable[pa.Table]) -> bool:
         """Returns whether the table changed. `parts` is left unread if it did not."""
-        if self._metadata(name).get(FINGERPRINT_KEY) == fingerprint.encode():
+        if self.fingerprint(name) == fingerprint:
             return False
         schema = SCHEMAS[name]
         stamped = schema.with_metadata(schema.metadata | {FINGERPRINT_KEY: fingerprint})
         write_parquet(self._path(name), stamped, parts)
         return True
+
+    def publish_rows(self, name: str, rows: list[Row]) -> bool:
+        table = pa.Table.from_pylist(rows, SCHEMAS[name])
+        return self.publish(name, digest(table.to_pydict()), [table])
+
+    def fingerprint(self, name: str) -> str:
+        return self._metadata(name).get(FINGERPRINT_KEY, b"").decode()
 
     def withdraw(self, name: str) -> None:
         self._path(name).unlink(missing_ok=True)

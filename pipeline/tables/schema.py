@@ -9,140 +9,179 @@ Row = dict[str, Any]
 TEXT, WHOLE, REAL, FLAG = pa.string(), pa.int32(), pa.float64(), pa.bool_()
 
 
-def _column(name: str, kind: pa.DataType, meaning: str) -> pa.Field:
+def column(name: str, kind: pa.DataType, meaning: str) -> pa.Field:
     return pa.field(name, kind, metadata={"meaning": meaning})
 
 
-def _table(*columns: pa.Field) -> pa.Schema:
+def table(*columns: pa.Field) -> pa.Schema:
     return pa.schema(columns, metadata={"cxrforge.format": str(FORMAT_VERSION)})
 
 
-IMAGE_ID = _column("image_id", TEXT, "The source's id; in a folder, the path without extension")
-PATIENT_ID = _column("patient_id", TEXT, "The source's id; the image's own if there is none")
-PATH = _column("path", TEXT, "The file, relative to the source")
-TASK = _column("task", TEXT, "Task name; null for the whole image")
+IMAGE_ID = column("image_id", TEXT, "The source's id; in a folder, the path without extension")
+PATIENT_ID = column("patient_id", TEXT, "The source's id; the image's own if there is none")
+PATH = column("path", TEXT, "The file, relative to the source")
+TASK = column("task", TEXT, "Task name; null for the whole image")
+REGION = column("region", TEXT, "As Chest ImaGenome names it, or both lungs")
+EDGES = ("x_min", "y_min", "x_max", "y_max")
 
 SCHEMAS: dict[str, pa.Schema] = {
-    "images": _table(
+    "images": table(
         IMAGE_ID,
         PATIENT_ID,
-        _column("study_id", TEXT, "The source's id; the image's own if there is none"),
-        _column(
+        column("study_id", TEXT, "The source's id; the image's own if there is none"),
+        column(
             "visit_order", WHOLE, "Rises with time within a patient; equal if tied; null if unknown"
         ),
+        column("previous_study_id", TEXT, "The study just before, even if absent; null if unsure"),
         PATH,
-        _column("view", TEXT, "PA, AP, LATERAL, or null if unknown or another view"),
-        _column("stated_view", TEXT, "The view as the source or the settings spell it"),
-        _column("width", WHOLE, "Pixels, after any EXIF rotation"),
-        _column("height", WHOLE, "Pixels, after any EXIF rotation"),
-        _column("age_years", REAL, "Age at the time of the film"),
-        _column("day", WHOLE, "Day number; only differences within a patient mean anything"),
-        _column("seconds", REAL, "Time of day, in seconds from midnight"),
-        _column("source_split", TEXT, "The source's official split"),
-        _column("spacing_x_mm", REAL, "Pixel width, if this very file states it"),
-        _column("spacing_y_mm", REAL, "Pixel height, if this very file states it"),
-        _column("grey_transform", TEXT, "The steps from stored values to grey, in order"),
-        _column("sha256", TEXT, "Checksum of the file"),
+        column("view", TEXT, "PA, AP, LATERAL, or null if unknown or another view"),
+        column("stated_view", TEXT, "The view as the source or the settings spell it"),
+        column("view_is_guessed", FLAG, "The source had a network guess the view"),
+        column("width", WHOLE, "Pixels, after any EXIF rotation"),
+        column("height", WHOLE, "Pixels, after any EXIF rotation"),
+        column("original_width", WHOLE, "Pixels before the source resized it, if the source says"),
+        column("original_height", WHOLE, "Pixels before the source resized it, if the source says"),
+        column("modality", TEXT, "Null for a chest radiograph; others are never segmented"),
+        column("age_years", REAL, "Age at the time of the film"),
+        column("sex", TEXT, "F or M; null if other or unknown"),
+        column("day", WHOLE, "Day number; only differences within a patient mean anything"),
+        column("seconds", REAL, "Time of day, in seconds from midnight"),
+        column("source_split", TEXT, "The source's official split"),
+        column("spacing_x_mm", REAL, "Pixel width, if this very file states it"),
+        column("spacing_y_mm", REAL, "Pixel height, if this very file states it"),
+        column("grey_transform", TEXT, "The steps from stored values to grey, in order"),
+        column("sha256", TEXT, "Checksum of the file"),
+        column("pixel_digest", TEXT, "Equal for duplicates, whatever their names and headers"),
     ),
-    "labels": _table(
+    "labels": table(
         IMAGE_ID,
-        _column("finding", TEXT, "The source's name for it"),
-        _column("status", TEXT, "present, absent or uncertain; no row if not mentioned"),
+        column("finding", TEXT, "The source's name for it"),
+        column("status", TEXT, "present, absent or uncertain; no row if not mentioned"),
+        column("origin", TEXT, "person, or mined from text"),
     ),
-    "boxes": _table(
+    "boxes": table(
         IMAGE_ID,
-        _column("finding", TEXT, "The source's name for it"),
-        *(
-            _column(edge, REAL, "Pixels of the file")
-            for edge in ("x_min", "y_min", "x_max", "y_max")
-        ),
-        _column("frame_width", WHOLE, "Width of the image that the source drew the box on"),
-        _column("frame_height", WHOLE, "Height of the image that the source drew the box on"),
-        _column("clipped", FLAG, "The source's box ran past the edge"),
+        column("finding", TEXT, "The source's name for it"),
+        *(column(edge, REAL, "Pixels of the file") for edge in EDGES),
+        column("frame_width", WHOLE, "Width of the image that the source drew the box on"),
+        column("frame_height", WHOLE, "Height of the image that the source drew the box on"),
+        column("clipped", FLAG, "The source's box ran past the edge"),
     ),
-    "masks": _table(
+    "attributes": table(
         IMAGE_ID,
-        _column("structure", TEXT, "Structure name; sides are the patient's"),
-        _column("height", WHOLE, "Rows of the mask's grid, which spans the whole image"),
-        _column("width", WHOLE, "Columns of the mask's grid"),
-        _column("counts", TEXT, "Compressed COCO run-length encoding"),
-        _column("confidence", REAL, "The Dice that the network expects; null without a network"),
-        _column(
-            "edge_blur", REAL, "Mean width of the undecided band at the outline, in grid cells"
-        ),
-        _column("right_blur", REAL, "That width at the mask's extreme on the patient's right"),
-        _column("left_blur", REAL, "That width at the mask's extreme on the patient's left"),
+        column("name", TEXT, "A manifest's column that cxrforge has no meaning of its own for"),
+        column("value", TEXT, "As typed"),
     ),
-    "landmarks": _table(
+    "source_questions": table(
+        IMAGE_ID,
+        column("question", TEXT, "A closed question that the source asks about the film"),
+        column("answer", TEXT, "The source's answer"),
+    ),
+    "reports": table(IMAGE_ID, column("text", TEXT, "The study's report, or the film's prompt")),
+    "mentions": table(
+        IMAGE_ID,
+        column("finding", TEXT, "As pipeline/reports/lexicon.toml names it"),
+        column("status", TEXT, "present, absent, or unsure for any other way of naming it"),
+        column("side", TEXT, "right, left or both, if the report says"),
+        column("size", TEXT, "small, moderate or large, if the report says"),
+    ),
+    "region_boxes": table(
+        IMAGE_ID,
+        REGION,
+        *(column(edge, REAL, "Pixels of the file") for edge in EDGES),
+    ),
+    "statements": table(
+        IMAGE_ID,
+        column("basis", TEXT, "imagenome or report"),
+        column("prior_image_id", TEXT, "The film that a scene graph compares with"),
+        REGION,
+        column("finding", TEXT, "What changed"),
+        column("change", TEXT, "improved, worsened or unchanged"),
+        column("sentence", TEXT, "The words that it was read from"),
+        column("discard", TEXT, "Why the reader abstained; null if it did not"),
+    ),
+    "masks": table(
+        IMAGE_ID,
+        column("structure", TEXT, "Structure name; sides are the patient's"),
+        column("height", WHOLE, "Rows of the mask's grid, which spans the whole image"),
+        column("width", WHOLE, "Columns of the mask's grid"),
+        column("counts", TEXT, "Compressed COCO run-length encoding"),
+        column("confidence", REAL, "The Dice that the network expects; null without a network"),
+        column("edge_blur", REAL, "Mean width of the undecided band at the outline, in grid cells"),
+        column("right_blur", REAL, "That width at the mask's extreme on the patient's right"),
+        column("left_blur", REAL, "That width at the mask's extreme on the patient's left"),
+    ),
+    "landmarks": table(
         IMAGE_ID,
         TASK,
-        _column("name", TEXT, "Landmark name"),
-        _column("x", REAL, "Pixels from the file's left edge"),
-        _column("y", REAL, "Pixels from the file's top edge"),
+        column("name", TEXT, "Landmark name"),
+        column("x", REAL, "Pixels from the file's left edge"),
+        column("y", REAL, "Pixels from the file's top edge"),
     ),
-    "measurements": _table(
+    "measurements": table(
         IMAGE_ID,
         TASK,
-        _column("name", TEXT, "Measurement name; a QC rule tests the one that it is named for"),
-        _column("value", REAL, "In `unit`"),
-        _column("unit", TEXT, "px, ratio, degrees, count or probability"),
-        _column("millimetres", REAL, "A width at the detector, if the file states its spacing"),
+        column("name", TEXT, "Measurement name; a QC rule tests the one that it is named for"),
+        column("value", REAL, "In `unit`"),
+        column("unit", TEXT, "px, ratio, degrees, count or probability"),
+        column("millimetres", REAL, "A width at the detector, if the file states its spacing"),
     ),
-    "qc": _table(
+    "qc": table(
         IMAGE_ID,
         TASK,
-        _column("rule", TEXT, "Rule name in qc_rules/"),
-        _column("observed", REAL, "Null if it could not be measured"),
-        _column("minimum", REAL, "Lower limit, inclusive"),
-        _column("maximum", REAL, "Upper limit, inclusive"),
-        _column("passed", FLAG, "Whether the rule held"),
-        _column("reason", TEXT, "Why the film is rejected; null if the rule held"),
+        column("rule", TEXT, "Rule name in qc_rules/"),
+        column("observed", REAL, "Null if it could not be measured"),
+        column("minimum", REAL, "Lower limit, inclusive"),
+        column("maximum", REAL, "Upper limit, inclusive"),
+        column("passed", FLAG, "Whether the rule held"),
+        column("reason", TEXT, "Why the film is rejected; null if the rule held"),
     ),
-    "findings": _table(
+    "findings": table(
         IMAGE_ID,
         TASK,
-        _column("value", REAL, "The task's index, unrounded"),
-        _column("uncertainty", REAL, "Half-width of the interval around `value`"),
-        _column("label", WHOLE, "CheXStruct's label; null if QC failed or the rule cannot decide"),
-        _column("abnormal", FLAG, "The label as abnormal or not; null with it"),
-        _column("borderline", FLAG, "The interval spans a threshold; no question rests on it"),
-        _column("qc_passed", FLAG, "Every rule for the image and for the task held"),
-        _column("detail", TEXT, "What the label leaves out, such as which regions are cut off"),
-        _column("status", TEXT, "validated, unvalidated, experimental or unavailable"),
+        column("value", REAL, "The task's index, unrounded"),
+        column("uncertainty", REAL, "Half-width of the interval around `value`"),
+        column("label", WHOLE, "CheXStruct's label; null if QC failed or the rule cannot decide"),
+        column("abnormal", FLAG, "The label as abnormal or not; null with it"),
+        column("borderline", FLAG, "The interval spans a threshold; no question rests on it"),
+        column("qc_passed", FLAG, "Every rule for the image and for the task held"),
+        column("detail", TEXT, "What the label leaves out, such as which regions are cut off"),
+        column("status", TEXT, "validated, unvalidated, experimental or unavailable"),
     ),
-    "errors": _table(
+    "comparisons": table(
+        IMAGE_ID,
+        column("prior_image_id", TEXT, "The earlier film; null if there is none to compare with"),
+        column("basis", TEXT, "imagenome, report or measurement"),
+        REGION,
+        column("finding", TEXT, "What changed, or the measure's name in qc_rules/change.toml"),
+        column("change", TEXT, "unchanged, or which way; null if that cannot be said"),
+        column("prior_value", REAL, "The measurement on the earlier film"),
+        column("value", REAL, "The measurement on this film"),
+        column("discard", TEXT, "Why no question was made of it; null if one was"),
+    ),
+    "errors": table(
         IMAGE_ID,
         PATH,
-        _column("stage", TEXT, "Where the work failed"),
-        _column("code", TEXT, "The kind of failure"),
-        _column("message", TEXT, "File, cause and remedy"),
+        column("stage", TEXT, "Where the work failed"),
+        column("code", TEXT, "The kind of failure"),
+        column("message", TEXT, "File, cause and remedy"),
     ),
 }
 
-ITEMS = _table(
-    _column("item_id", TEXT, "One question turn; stable across rebuilds"),
-    _column("case_id", TEXT, "One conversation; stable across rebuilds"),
-    PATIENT_ID,
-    IMAGE_ID,
-    _column("split", TEXT, "validation or test, by patient"),
-    _column("suite", TEXT, "Benchmark suite"),
-    TASK,
-    _column("path", TEXT, "path1"),
-    _column("stage", TEXT, "init, 1, 1.5, 2, 3 or 4"),
-    _column("turn", WHOLE, "Position in the conversation, from 0"),
-    _column("question", TEXT, "Without the options"),
-    _column("options", pa.list_(TEXT), "Option texts, lettered from A"),
-    _column("answer", pa.list_(TEXT), "Every correct letter"),
-    _column("answer_boxes", pa.list_(pa.list_(REAL)), "For grounding: x_min, y_min, x_max, y_max"),
-    _column(
-        "images", pa.list_(TEXT), "Rendered ones relative to the release, others to the source"
-    ),
-    _column("evidence", TEXT, "JSON list of the table rows that the answer rests on"),
-)
-
 # What the `images` stage learns from a file, before the source's tables are joined to it.
 FILE_FACTS = pa.schema(
-    column
-    for column in SCHEMAS["images"]
-    if column.name not in ("visit_order", "path", "view", "source_split")
+    field
+    for field in SCHEMAS["images"]
+    if field.name
+    not in (
+        "visit_order",
+        "previous_study_id",
+        "path",
+        "view",
+        "view_is_guessed",
+        "source_split",
+        "original_width",
+        "original_height",
+        "modality",
+    )
 )

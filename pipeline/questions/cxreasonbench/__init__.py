@@ -2,41 +2,49 @@
 
 from pipeline.questions.cxreasonbench.cases import choose_cases
 from pipeline.questions.cxreasonbench.overlays import FilmOverlays
-from pipeline.questions.cxreasonbench.path1 import SUITE_NAME, Conversation
+from pipeline.questions.cxreasonbench.paths import SUITE_NAME, case_items
+from pipeline.questions.cxreasonbench.stages import Stages
 from pipeline.questions.suite import Draft, Material, Suite
 from pipeline.tasks import all_tasks
+from pipeline.tasks.task import Task
+
+DRAWN_FROM = ("masks", "landmarks", "measurements")
+ATTEMPTS = 5
 
 
 def _write(material: Material) -> Draft:
-    draft, settings = Draft(), material.settings
-    released = [
-        task
-        for name, task in all_tasks().items()
-        if material.rules.tasks[name].status != "experimental"
-        or name in settings.experimental_tasks
-    ]
-    images = {row["image_id"]: row for row in material.tables.read("images").to_pylist()}
-    cases = {task.name: choose_cases(task, images, material) for task in released}
-    used = {case.image["image_id"] for chosen in cases.values() for case in chosen}
-    masks, landmarks, measurements = (
-        material.tables.by_image(name, used) for name in ("masks", "landmarks", "measurements")
-    )
-    written = dict.fromkeys(cases, 0)
-    for name, chosen in cases.items():
-        for case in chosen:
-            image_id = case.image["image_id"]
-            overlays = FilmOverlays(case.image, masks[image_id], landmarks[image_id])
-            conversation = Conversation(case, chosen, overlays, measurements[image_id], material)
-            if conversation.is_possible:
-                draft.items += conversation.items()
-                draft.pictures.setdefault(image_id, {}).update(conversation.pictures)
-                written[name] += 1
-    if any(count < settings.cases_per_task for count in written.values()):
+    draft, asked, short = Draft(), material.settings.cases_per_task, []
+    for name, task in all_tasks().items():
+        if not material.releases(name):
+            continue
+        cases = _askable_cases(task, material, draft)
+        draft.items += [item for each in cases for item in case_items(each, material.settings)]
+        if asked != "all" and len(cases) < asked:
+            short.append(f"{name} {len(cases)}")
+    if short:
         draft.notes.append(
-            f"Some tasks have fewer than {settings.cases_per_task} cases. Cases are clear films, "
-            "as many normal as abnormal give or take one, so the scarcer label sets the number."
+            f"{SUITE_NAME} has fewer than {asked:,} cases for: {', '.join(short)}. Cases are clear "
+            "films, as many normal as abnormal in each view, so the scarcer label sets the number."
         )
     return draft
+
+
+def _askable_cases(task: Task, material: Material, draft: Draft) -> list[Stages]:
+    """A film with too few overlays is replaced, not just dropped, to keep the balance."""
+    unfit: set[str] = set()
+    for _ in range(ATTEMPTS):
+        cases = choose_cases(task, material, unfit)
+        ids = [case.film["image_id"] for case in cases]
+        tables = [material.tables.by_image(name, ids) for name in DRAWN_FROM]
+        staged = [
+            Stages(case, FilmOverlays(case.film, *(rows[name] for rows in tables)), material, draft)
+            for case, name in zip(cases, ids, strict=True)
+        ]
+        if all(stages.is_possible for stages in staged):
+            return staged
+        unfit |= {name for name, stages in zip(ids, staged, strict=True) if not stages.is_possible}
+    draft.notes.append(f"{task.name} is left out: the masks give too few overlays for stage 2.")
+    return []
 
 
 CXREASONBENCH = Suite(SUITE_NAME, _write)

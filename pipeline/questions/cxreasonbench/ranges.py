@@ -1,11 +1,11 @@
-"""Stage 3's options: fixed ranges with an edge at each threshold, never built around the value."""
+"""Fixed ranges with an edge at each threshold. They are never built around a case's value."""
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Protocol, runtime_checkable
 
-from pipeline.questions.cxreasonbench.wording import common_wording, fill
+from pipeline.questions.cxreasonbench.wording import common_wording
+from pipeline.questions.templating import fill
 from pipeline.tasks.criteria import Thresholds, rounded
 
 
@@ -19,7 +19,7 @@ class Numeric(Protocol):
     def cuts(self, thresholds: Thresholds, view: str | None) -> list[float]: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Range:
     """Rounded values from `start` up to, but not including, `stop`."""
 
@@ -27,17 +27,23 @@ class Range:
     stop: float
     decimals: int
 
+    @property
+    def width(self) -> float:
+        return self.stop - self.start
+
     def holds(self, value: float) -> bool:
         return self.start <= rounded(value, self.decimals) < self.stop
 
-    def clearance(self, value: float) -> float:
-        half_step = 0.5 * 0.1**self.decimals
-        return min(value - self.start + half_step, self.stop - half_step - value)
+    def divisions(self, edge: float) -> list[list["Range"]]:
+        """Whole, and cut in two if the edge lies inside."""
+        edge = rounded(edge, self.decimals)
+        halves = [Range(self.start, edge, self.decimals), Range(edge, self.stop, self.decimals)]
+        return [[self], halves] if max(self.start, 0) < edge < self.stop else [[self]]
 
     def __str__(self) -> str:
         words = common_wording()
         first, last = (
-            f"{v:.{self.decimals}f}" for v in (self.start, self.stop - 10**-self.decimals)
+            f"{v:z.{self.decimals}f}" for v in (self.start, self.stop - 10**-self.decimals)
         )
         if math.isinf(self.start):
             return fill(words.lowest_range, last=last)
@@ -46,10 +52,10 @@ class Range:
         return first if first == last else fill(words.middle_range, first=first, last=last)
 
 
-def ranges(
+def label_ranges(
     criterion: Numeric, thresholds: Thresholds, view: str | None, step: float
-) -> list[Range]:
-    """Two ranges either side of a single threshold; between two thresholds, two or none."""
+) -> list[list[list[Range]]]:
+    """For each of the two labels, the sets of ranges that could stand for it."""
     decimals = criterion.decimals
     # A threshold finer than the rounding takes effect at the next value that can be reported.
     cuts = [
@@ -57,15 +63,9 @@ def ranges(
         for cut in criterion.cuts(thresholds, view)
     ]
     low, high = min(cuts), max(cuts)
+    below, above = Range(-math.inf, low, decimals), Range(high, math.inf, decimals)
     # With the view unknown, no case lies between the PA and the AP threshold.
-    unlabelled_gap = low < high and "PA" in thresholds
-    if low < high and not unlabelled_gap:
-        inner = [low, (low + high) / 2, high]
-    else:
-        inner = [max(low - step, low / 2), low, high, high + step]
-    edges = [-math.inf, *sorted({rounded(edge, decimals) for edge in inner}), math.inf]
-    return [
-        Range(start, stop, decimals)
-        for start, stop in pairwise(edges)
-        if not (unlabelled_gap and start == rounded(low, decimals))
-    ]
+    if low == high or "PA" in thresholds:
+        return [below.divisions(low - step), above.divisions(high + step)]
+    normal = Range(low, high, decimals).divisions((low + high) / 2)
+    return [normal, [[below], [above], [below, above]]]

@@ -3,17 +3,16 @@
 from functools import cache
 from pathlib import Path
 
-import jinja2
 from pydantic import Field
 
 from pipeline.tasks import all_tasks
 from pipeline.toml_files import Section, read_toml, validated
 
 FOLDER = Path(__file__).with_name("templates")
-_JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined)
+Phrasings = tuple[str, ...]
 
 
-class OverlaySpec(Section):
+class Shapes(Section):
     """Landmarks are named `task.landmark`."""
 
     masks: tuple[str, ...] = ()
@@ -22,37 +21,70 @@ class OverlaySpec(Section):
     widths: tuple[tuple[str, str], ...] = ()
 
 
+class OverlaySpec(Shapes):
+    # What Path 2 calls it.
+    name: str
+
+
+class GuideSpec(Section):
+    """Path 2's landmark image. Captions are filled from the task's measurements."""
+
+    legend: str
+    red: Shapes = Shapes()
+    blue: Shapes = Shapes()
+    points: tuple[str, ...] = ()
+    captions: tuple[str, ...] = ()
+
+
+class Method(Section):
+    right: str
+    # A wrong method in the right words, so that stage 1 cannot be passed by matching them.
+    near_miss: str
+
+
 class TaskWording(Section):
     subject: str
     # Each choice of diagnosis, with the label that makes it right.
     choices: dict[str, int]
-    init: tuple[str, ...]
-    criterion: str
-    # A wrong method in the right words, so that stage 1 cannot be passed by matching them.
-    near_miss: str
-    refinement: str | None = None
+    init: Phrasings
+    # In a line for stage 1; in full for stage 1.5, the guidance and the re-evaluation.
+    criterion: Method
+    method: Method
+    # Readers have no one standard for it, so Path 1 has stage 1.5.
+    expert_defined: bool = False
     needs: tuple[str, ...]
     # Overlays that a radiologist could defend choosing, and so are never offered as wrong.
     arguable: tuple[str, ...] = ()
-    measurement: tuple[str, ...]
+    measurement: Phrasings
     range_step: float | None = None
-    # Option text by `findings.detail`, the normal one first. `other_detail` words the rest.
+    # Option text by `findings.detail`. `other_detail` words the rest.
     details: dict[str, str] = Field(default_factory=dict)
     other_detail: str | None = None
-    detail_must_match_view: bool = False
-    decision: tuple[str, ...]
+    # The finding must then agree with the recorded view, and cannot be balanced within it.
+    label_is_view: bool = False
+    decision: Phrasings
+    give_value: str | None = None
+    guide: GuideSpec
     overlays: dict[str, OverlaySpec] = Field(default_factory=dict)
 
 
 class CommonWording(Section):
     dont_know: str
     none_of_the_above: str
+    need_new_options: str
     view: str
-    criterion: tuple[str, ...]
-    refinement: tuple[str, ...]
+    new_case: Phrasings
+    criterion: Phrasings
+    method: Phrasings
+    more_criteria: Phrasings
+    consent: Phrasings
     agree: str
     disagree: str
-    anatomy: tuple[str, ...]
+    anatomy: Phrasings
+    more_anatomy: Phrasings
+    guided_anatomy: Phrasings
+    next_part: Phrasings
+    guided_measurement: Phrasings
     image_options: tuple[str, ...]
     give_value: str
     lowest_range: str
@@ -70,12 +102,3 @@ def common_wording() -> CommonWording:
 def task_wordings() -> dict[str, TaskWording]:
     paths = {name: FOLDER / f"{name}.toml" for name in all_tasks()}
     return {name: validated(TaskWording, read_toml(path), path) for name, path in paths.items()}
-
-
-def fill(template: str, **values: object) -> str:
-    return " ".join(_compiled(template).render(values).split())
-
-
-@cache
-def _compiled(template: str) -> jinja2.Template:
-    return _JINJA.from_string(template)

@@ -8,16 +8,19 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from pipeline.errors import UsageError
-from pipeline.release.exports import Format
+from pipeline.release.exports import Format, Request
 from pipeline.release.exports.chexstruct_columns import COLUMNS, Film
-from pipeline.tables.files import replacing
+from pipeline.spreadsheets import as_text
 from pipeline.tables.published import Tables
 from pipeline.tables.schema import Row
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
-
-def _write(origin: Path, out: Path) -> list[str]:
+def _write(request: Request, folder: Path) -> list[str]:
+    origin = request.origin
+    if (origin.resolve().parent.parent / "tables").is_dir() and (
+        origin / "manifest.json"
+    ).is_file():
+        origin = origin.resolve().parent.parent
     if not (origin / "tables").is_dir():
         raise UsageError(
             f"{origin} has no tables. The chexstruct format takes the folder that `cxrforge "
@@ -27,20 +30,17 @@ def _write(origin: Path, out: Path) -> list[str]:
     images = {row["image_id"]: row for row in tables.read("images").to_pylist()}
     for task, columns in COLUMNS.items():
         count, status = 0, None
-        with (
-            replacing(out / f"{task}.csv") as path,
-            path.open("w", newline="", encoding="utf-8") as file,
-        ):
+        with (folder / f"{task}.csv").open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
             writer.writerow(["image_file", "viewposition", *columns])
             for film in _films(tables, task, images):
                 cells = [value_of(film) for value_of in columns.values()]
                 writer.writerow(
-                    [_as_text(film.image["image_id"]), film.image["view"] or "N/A", *cells]
+                    [as_text(film.image["image_id"]), film.image["view"] or "N/A", *cells]
                 )
                 count, status = count + 1, film.finding["status"]
         lines.append(
-            f"{out / task}.csv, rows: {count:,}"
+            f"{request.out / task}.csv, rows: {count:,}"
             + (" (experimental)" if status == "experimental" else "")
         )
     return lines
@@ -60,11 +60,6 @@ def _films(tables: Tables, task: str, images: dict[str, Row]) -> Iterator[Film]:
         # The original keeps a film without a label only where an unknown view is the cause.
         if finding["label"] is not None or task in ("cardiomegaly", "mediastinal_widening"):
             yield Film(image, finding, values[image["image_id"]], points[image["image_id"]])
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a file name that starts like a formula."""
-    return f"'{cell}" if cell.startswith(FORMULA_STARTS) else cell
 
 
 CHEXSTRUCT = Format("chexstruct", _write)

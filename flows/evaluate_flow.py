@@ -1,0 +1,42 @@
+"""The `evaluate-release` flow."""
+
+from pathlib import Path
+
+from prefect import flow, get_run_logger
+
+from flows.score_display import scores_text
+from pipeline.errors import CxrforgeError
+from pipeline.evaluation.options import parse_options
+from pipeline.evaluation.run import evaluate
+
+
+@flow(name="evaluate-release", persist_result=False)
+def evaluate_release(
+    release: str,
+    model: str,
+    out: str,
+    url: str | None = None,
+    key_variable: str | None = None,
+    allow_remote: bool = False,
+    source: str | None = None,
+    suites: str | None = None,
+    split: str | None = None,
+    limit: int | None = None,
+    blind: bool = False,
+    samples: int | None = None,
+    likelihood: bool = False,
+    max_tokens: int | None = None,
+    seed: int | None = None,
+    concurrency: int | None = None,
+    timeout: float | None = None,
+    retries: int | None = None,
+) -> None:
+    """Put a model through a release. The parameters are the flags of `cxrforge evaluate`.
+
+    A key is read from the environment of `cxrforge serve`, and is never a parameter.
+    """
+    given = {name: value for name, value in locals().items() if name not in ("release", "out")}
+    scores = evaluate(Path(release).expanduser(), Path(out).expanduser(), parse_options(**given))
+    get_run_logger().info("%s", scores_text(scores))
+    if missing := scores.summary["missing"]:
+        raise CxrforgeError(f"{missing:,} cases lack a reply. Run it again to ask for them.")

@@ -1,0 +1,96 @@
+"""The commands that evaluate, score and compare models."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flows.failures import plain_failures
+from flows.release_commands import Source
+
+commands = typer.Typer()
+PROGRESS_EVERY = 200
+Run = Annotated[
+    Path, typer.Argument(exists=True, file_okay=False, help="A folder that `evaluate` wrote.")
+]
+
+
+@commands.command()
+def evaluate(
+    release: Annotated[Path, typer.Argument(exists=True, help="A release, or MMXU-test.jsonl.")],
+    model: Annotated[
+        str,
+        typer.Option(help="oracle, random, unsure, hf:NAME for a local model, or a served one."),
+    ],
+    out: Annotated[Path, typer.Option(help="The run's folder. Give the same one to resume.")],
+    url: Annotated[
+        str | None, typer.Option(help="An OpenAI-compatible address. Default: OPENAI_BASE_URL.")
+    ] = None,
+    key_variable: Annotated[
+        str, typer.Option(help="The variable that holds the key.")
+    ] = "OPENAI_API_KEY",
+    allow_remote: Annotated[
+        bool,
+        typer.Option("--allow-remote", help="Send a credentialed source's films off this machine."),
+    ] = False,
+    source: Source = None,
+    suites: Annotated[str | None, typer.Option(help="Suite names, separated by commas.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="train, validation or test. Default: all.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(help="At most this many cases of each task.")] = None,
+    blind: Annotated[bool, typer.Option("--blind", help="Withhold the images.")] = False,
+    samples: Annotated[int, typer.Option(help="Above 1: sample, and take the majority.")] = 1,
+    likelihood: Annotated[
+        bool, typer.Option("--likelihood", help="For a local model: take the likeliest letter.")
+    ] = False,
+    max_tokens: Annotated[int, typer.Option(help="The longest reply.")] = 1024,
+    seed: Annotated[int, typer.Option(help="For --limit, re-evaluation and local sampling.")] = 0,
+    concurrency: Annotated[int, typer.Option(help="Conversations at once.")] = 4,
+    timeout: Annotated[float, typer.Option(help="Seconds to wait for one reply.")] = 120,
+    retries: Annotated[int, typer.Option(help="Further tries after a 429, 5xx or time-out.")] = 4,
+) -> None:
+    """Put a model through a release, and score it. Fails if any reply is missing."""
+    given = {name: value for name, value in locals().items() if name not in ("release", "out")}
+    with plain_failures():
+        from flows.score_display import scores_text
+        from pipeline.evaluation.options import parse_options
+        from pipeline.evaluation.run import evaluate as run
+
+        scores = run(release, out, parse_options(**given), _show_progress)
+        typer.echo(scores_text(scores))
+    if scores.summary["missing"]:
+        raise typer.Exit(1)
+
+
+@commands.command()
+def score(run: Run) -> None:
+    """Score a run's stored replies again, without asking the model."""
+    with plain_failures():
+        from flows.score_display import scores_text
+        from pipeline.evaluation.scoring import score as score_run
+
+        typer.echo(scores_text(score_run(run)))
+
+
+@commands.command()
+def compare(
+    runs: Annotated[
+        list[Path], typer.Argument(exists=True, file_okay=False, help="Two or more runs.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for comparison.csv and the plot, dropout.png.")
+    ] = None,
+) -> None:
+    """Compare runs in one table, each tested against the first."""
+    with plain_failures():
+        from flows.score_display import comparison_text
+        from pipeline.evaluation.comparison import compare as compare_runs
+
+        typer.echo(comparison_text(compare_runs(runs, out)))
+        typer.echo(f"Table and plot: {out}" if out else "Add --out DIR for a CSV and a plot.")
+
+
+def _show_progress(replies: int) -> None:
+    if replies % PROGRESS_EVERY == 0:
+        typer.echo(f"Replies: {replies:,}", err=True)

@@ -1,0 +1,1 @@
+"""Puts a model through a release, and scores its stored replies."""

@@ -1,0 +1,35 @@
+"""One case's turns so far, each with its verdict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from pipeline.evaluation.judge.verdict import Verdict, judge, majority
+from pipeline.tables.schema import Row
+
+
+class MissingReplyError(Exception):
+    """The conversation cannot go on until a later run gets this reply."""
+
+
+@dataclass
+class Conversation:
+    # Its own case's items, of every path.
+    items: list[Row]
+    # From the conversation so far and the next item, to each sample's reply.
+    replies: Callable[["Conversation", Row], list[str]]
+    verdicts: list[Verdict] = field(default_factory=list)
+    # The path in which it stopped for want of a reply.
+    waiting_in: str | None = None
+    is_waiting: bool = False
+
+    @property
+    def first(self) -> Row:
+        return self.items[0]
+
+    def ask(self, item: Row) -> int:
+        samples = [judge(item, reply) for reply in self.replies(self, item)]
+        self.verdicts.append(majority(samples))
+        return self.verdicts[-1].score
+
+    def of_path(self, path: str) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.item["path"] == path]

@@ -1,0 +1,113 @@
+"""The questions that a run asks, from a release or from MMXU's published file."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.errors import CxrforgeError, ImageError, UsageError
+from pipeline.evaluation.options import Options
+from pipeline.fingerprint import digest, stable_fraction
+from pipeline.imaging.drawing.picture import as_jpeg
+from pipeline.imaging.radiograph import WORKING_SIZE, read_radiograph
+from pipeline.release.published_mmxu import read_mmxu
+from pipeline.release.rendering import FILM_QUALITY, shown_image
+from pipeline.release.stored import StoredRelease, inside
+from pipeline.settings import ImageSettings
+from pipeline.tables.schema import Row
+from pipeline.toml_files import suggestion
+
+IMAGES_KEPT = 512
+
+
+@dataclass(frozen=True)
+class Exam:
+    name: str
+    items: list[Row]
+    restricted: bool
+    # From an item's path to a JPEG.
+    image: Callable[[str], bytes]
+    notes: list[str]
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.items)
+
+
+def open_exam(origin: Path, options: Options, needs_images: bool) -> Exam:
+    if origin.is_file():
+        return _published(origin, options, needs_images)
+    release = StoredRelease(origin, options.source)
+    release.check("items.parquet")
+    items = [
+        item | _shown_size(item, release) for item in _selected(release.items, options, origin)
+    ]
+    for path in sorted({path for item in items for path in item["images"]}) if needs_images else ():
+        release.existing(path)
+    image = lru_cache(IMAGES_KEPT)(partial(shown_image, release))
+    return Exam(release.version, items, release.manifest["restricted"], image, [])
+
+
+def _shown_size(item: Row, release: StoredRelease) -> Row:
+    """Boxes are asked for in the pixels that the model is sent."""
+    if item["options"]:
+        return {}
+    film = release.films[item["images"][0]]
+    scale = min(1, WORKING_SIZE / max(film["width"], film["height"]))
+    sizes = {f"shown_{side}": round(film[side] * scale) for side in ("width", "height")}
+    return sizes | {"shown_scale": scale}
+
+
+def _selected(items: list[Row], options: Options, origin: Path) -> list[Row]:
+    held = sorted({item["suite"] for item in items})
+    for name in sorted(set(options.suites) - set(held)):
+        raise UsageError(f"{origin} has no suite '{name}'. {suggestion(name, held)}")
+    items = [
+        {column: value for column, value in item.items() if column not in ("evidence", "details")}
+        for item in items
+        if item["suite"] in (options.suites or held) and options.split in (None, item["split"])
+    ]
+    if not items:
+        raise UsageError(f"{origin} has no {options.split} items. Leave out --split.")
+    cases = defaultdict(set)
+    for item in items:
+        cases[item["suite"], item["task"]].add(item["case_id"])
+    order = partial(stable_fraction, options.seed)
+    kept = {case for ids in cases.values() for case in sorted(ids, key=order)[: options.limit]}
+    return [item for item in items if item["case_id"] in kept]
+
+
+def _published(path: Path, options: Options, needs_images: bool) -> Exam:
+    items, source, notes = read_mmxu(path), options.source, []
+    if needs_images and source is None:
+        raise UsageError(f"{path} holds no images. Give --source the folder of MIMIC-CXR-JPG.")
+
+    def locate(name: str) -> Path:
+        """`source` may be MIMIC's root, or its `files` folder."""
+        assert source is not None
+        return inside(source, name if (source / "files").is_dir() else name.removeprefix("files/"))
+
+    def image(name: str) -> bytes:
+        try:
+            film = read_radiograph(locate(name), ImageSettings().max_pixels)
+        except ImageError as error:
+            raise CxrforgeError(f"{locate(name)}: {error}") from None
+        return as_jpeg((film.pixels * 255).round().astype(np.uint8), FILM_QUALITY)
+
+    if needs_images:
+        whole = [item for item in items if all(locate(name).is_file() for name in item["images"])]
+        if not whole:
+            raise CxrforgeError(
+                f"{locate(items[0]['images'][0])} is missing, as are the rest. Check --source."
+            )
+        if len(whole) < len(items):
+            notes.append(
+                f"{len(items) - len(whole):,} questions are left out: their images are not in {source}."
+            )
+        items = whole
+    return Exam(
+        path.name, _selected(items, options, path), True, lru_cache(IMAGES_KEPT)(image), notes
+    )

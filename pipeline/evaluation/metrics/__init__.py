@@ -1,0 +1,1 @@
+"""Each suite's published metrics, with intervals from resampling patients."""

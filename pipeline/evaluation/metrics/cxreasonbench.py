@@ -1,0 +1,118 @@
+"""Completion, depth, consistency and alignment for each path."""
+
+from functools import partial
+
+import numpy as np
+
+from pipeline.evaluation.conversation import Conversation
+from pipeline.evaluation.judge.numbers import in_range
+from pipeline.evaluation.judge.verdict import values_wanted
+from pipeline.evaluation.metrics.sample import (
+    OVERALL,
+    Figures,
+    Sample,
+    SuiteMetrics,
+    Table,
+    mean_over_tasks,
+)
+from pipeline.evaluation.protocol import declined, passed
+
+# Each path's stages that count towards depth. The last two are the measurement and the decision.
+STAGES = {"path1": "1234", "path2": "123", "re-path1": "1234"}
+
+
+def _compute(cases: Sample[Conversation]) -> Table:
+    tasks = {
+        name: _task(group) for name, group in cases.by(lambda case: case.first["task"]).items()
+    }
+    names = dict.fromkeys(name for figures in tasks.values() for name in figures)
+    overall = {
+        name: mean_over_tasks([f[name] for f in tasks.values() if name in f]) for name in names
+    }
+    return {OVERALL: overall} | {("task", name): figures for name, figures in tasks.items()}
+
+
+def _task(cases: Sample[Conversation]) -> Figures:
+    is_measured = any(map(values_wanted, cases.results[0].items))
+    whole = cases.where(lambda case: case.waiting_in != "path1")
+    guided = whole.where(lambda case: declined(case) and case.waiting_in != "path2")
+    renewed = guided.where(lambda case: case.of_path("re-path1") and not case.is_waiting)
+    entrants = {
+        "path1": whole.where(lambda case: not declined(case)),
+        "path2": guided,
+        "re-path1": renewed.where(lambda case: passed(case, "re-path1", "init")),
+    }
+    figures = {
+        "path1.initial_accuracy": whole.percent(lambda case: passed(case, "path1", "init")),
+        "path1.declined": whole.percent(declined),
+        "re-path1.initial_accuracy": renewed.percent(lambda case: passed(case, "re-path1", "init")),
+    }
+    for path, group in entrants.items():
+        figures |= {
+            f"{path}.{name}": each for name, each in _path(group, path, is_measured).items()
+        }
+    return figures
+
+
+def _path(cases: Sample[Conversation], path: str, is_measured: bool) -> Figures:
+    *_, measurement, decision = STAGES[path]
+    measured = cases.where(lambda case: passed(case, path, measurement))
+    rates = {"completion": (cases, lambda case: passed(case, path, decision))}
+    if path != "path2":
+        rates["alignment"] = (
+            measured,
+            lambda case: passed(case, path, "init") and passed(case, path, decision),
+        )
+    consistent = partial(_is_consistent, path=path)
+    # With no value to check, a task keeps its unrefined figures.
+    share = measured.mean(consistent).values if is_measured else None
+    figures = {"depth": cases.mean(partial(depth, path=path))}
+    for name, (group, success) in rates.items():
+        adjusted = group.adjusted(success)
+        refined = adjusted if share is None else adjusted.scaled(np.nan_to_num(share))
+        figures |= {
+            name: group.percent(success),
+            f"{name}_adjusted": adjusted,
+            f"{name}_refined": refined,
+        }
+    if is_measured:
+        figures |= {
+            "consistency": measured.percent(consistent),
+            "consistency_adjusted": measured.adjusted(consistent),
+        }
+
+    def refined_depth(case: Conversation) -> int:
+        inconsistent = is_measured and passed(case, path, measurement) and not consistent(case)
+        return int(measurement) - 1 if inconsistent else depth(case, path)
+
+    return figures | {"depth_refined": cases.mean(refined_depth)}
+
+
+def depth(case: Conversation, path: str) -> int:
+    return sum(passed(case, path, stage) for stage in STAGES[path])
+
+
+def _is_consistent(case: Conversation, path: str) -> bool:
+    """The value given with the decision lies in the right range of the stage before."""
+    *_, measurement, decision = case.of_path(path)
+    right_range = measurement.item["options"][ord(measurement.item["answer"][0]) - ord("A")]
+    return bool(decision.values) and all(
+        in_range(value, right_range) for value in decision.values or ()
+    )
+
+
+CXREASONBENCH = SuiteMetrics(
+    "cxreasonbench",
+    _compute,
+    (
+        "path1.completion",
+        "path1.completion_adjusted",
+        "path1.depth",
+        "path1.consistency",
+        "path1.alignment",
+        "path1.initial_accuracy",
+        "path1.declined",
+        "path2.completion",
+        "re-path1.completion",
+    ),
+)

@@ -1,0 +1,41 @@
+"""The models that can be evaluated."""
+
+import os
+
+from pipeline.errors import UsageError
+from pipeline.evaluation.models.builtin import BUILT_IN
+from pipeline.evaluation.models.protocol import Model
+from pipeline.evaluation.options import Options
+
+LOCAL_PREFIX = "hf:"
+
+
+def with_address(options: Options) -> Options:
+    """The environment's address counts only for a name that could be a served model's."""
+    if options.url or options.model in BUILT_IN or options.model.startswith(LOCAL_PREFIX):
+        return options
+    if not (url := os.environ.get("OPENAI_BASE_URL")):
+        raise UsageError(
+            f"'{options.model}' is not built in ({', '.join(BUILT_IN)}). For a served model add --url, such as "
+            f"http://localhost:8000/v1. For a local one write {LOCAL_PREFIX}{options.model}."
+        )
+    return options.model_copy(update={"url": url})
+
+
+def needs_images(options: Options) -> bool:
+    return not options.blind and bool(options.url or options.model not in BUILT_IN)
+
+
+def open_model(options: Options) -> Model:
+    is_local = not options.url and options.model.startswith(LOCAL_PREFIX)
+    if options.likelihood and (not is_local or options.samples > 1):
+        raise UsageError(f"--likelihood needs a local model ({LOCAL_PREFIX}NAME) and one sample.")
+    if options.url:
+        from pipeline.evaluation.models.served import ServedModel
+
+        return ServedModel(options)
+    if is_local:
+        from pipeline.evaluation.models.local import LocalModel
+
+        return LocalModel(options.model.removeprefix(LOCAL_PREFIX), options)
+    return BUILT_IN[options.model]

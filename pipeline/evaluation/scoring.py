@@ -1,0 +1,117 @@
+"""Judges a run's stored replies, and writes its metrics. No model is asked."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+
+from pipeline.discovery import discover
+from pipeline.evaluation.conversation import Conversation, MissingReplyError
+from pipeline.evaluation.metrics.sample import Patients, Sample, SuiteMetrics
+from pipeline.evaluation.protocol import converse
+from pipeline.evaluation.store import RunFolder
+from pipeline.tables.files import replacing, write_parquet
+from pipeline.tables.schema import FLAG, FORMAT_VERSION, REAL, TEXT, WHOLE, Row, column, table
+
+METRICS = table(
+    column("suite", TEXT, "Benchmark suite"),
+    column("by", TEXT, "overall, or the column of items that the group is a value of"),
+    column("group", TEXT, "That value"),
+    column("metric", TEXT, "Its name; for cxreasonbench, after its path"),
+    column("value", REAL, "From 0 to 100, except depth and ece; null with no case"),
+    column("low", REAL, "Start of the 95% interval, from resampling patients"),
+    column("high", REAL, "Its end"),
+    column("n", WHOLE, "Cases or turns behind it"),
+)
+VERDICTS = table(
+    column("conversation", TEXT, "The case that the conversation began with"),
+    *(column(name, TEXT, "As in items") for name in ("item_id", "suite", "task", "path", "stage")),
+    column("reply", TEXT, "With several samples, one that the majority agrees with"),
+    column("readable", FLAG, "Whether the judge could read an answer in it"),
+    column("chosen", pa.list_(TEXT), "The letters that it read"),
+    column("values", pa.list_(REAL), "The measured values that it read"),
+    column("confidence", REAL, "The confidence that it read"),
+    column("boxes", pa.list_(pa.list_(REAL)), "The boxes that it read, in the file's pixels"),
+    column("score", WHOLE, "1 right, 0 wrong, -1 did not know or refused the criterion"),
+)
+
+
+@dataclass
+class Scores:
+    folder: Path
+    # What `metrics.json` says before its figures.
+    summary: Row
+    rows: list[Row]
+    conversations: list[Conversation]
+    notes: list[str] = field(default_factory=list)
+
+
+@cache
+def suite_metrics() -> dict[str, SuiteMetrics]:
+    return {each.suite: each for each in discover("pipeline.evaluation.metrics", SuiteMetrics)}
+
+
+def read_scores(folder: Path) -> Scores:
+    run = RunFolder(folder)
+    settings = run.description
+
+    def stored(conversation: Conversation, item: Row) -> list[str]:
+        keys = [
+            (conversation.first["case_id"], item["item_id"], n) for n in range(settings["samples"])
+        ]
+        if any(key not in run.replies for key in keys):
+            raise MissingReplyError
+        return [run.replies[key] for key in keys]
+
+    conversations = converse(run.items(), stored, settings["seed"])
+    verdicts = [verdict for each in conversations for verdict in each.verdicts]
+    summary = {
+        key: settings[key] for key in ("model", "release", "questions", "blind", "samples")
+    } | {
+        "format_version": FORMAT_VERSION,
+        "cases": len(conversations),
+        "replies": len(verdicts),
+        "unreadable": sum(not verdict.readable for verdict in verdicts),
+        "missing": sum(each.is_waiting for each in conversations),
+    }
+    return Scores(folder, summary, _figures(conversations), conversations)
+
+
+def score(folder: Path) -> Scores:
+    scores = read_scores(folder)
+    nested: Row = {}
+    for row in scores.rows:
+        group = nested.setdefault(row["suite"], {}).setdefault(row["by"], {})
+        group = group if row["by"] == "overall" else group.setdefault(row["group"], {})
+        group[row["metric"]] = {key: row[key] for key in ("value", "low", "high", "n")}
+    with replacing(folder / "metrics.json") as path:
+        path.write_bytes(json.dumps(scores.summary | {"suites": nested}, indent=2).encode() + b"\n")
+    verdicts = [
+        {"conversation": each.first["case_id"]}
+        | verdict.item
+        | vars(verdict)
+        | {"reply": verdict.reply.encode(errors="replace").decode()}
+        for each in scores.conversations
+        for verdict in each.verdicts
+    ]
+    for name, schema, rows in (("metrics", METRICS, scores.rows), ("verdicts", VERDICTS, verdicts)):
+        write_parquet(folder / f"{name}.parquet", schema, [pa.Table.from_pylist(rows, schema)])
+    return scores
+
+
+def _figures(conversations: list[Conversation]) -> list[Row]:
+    rows = []
+    for suite, metrics in suite_metrics().items():
+        if own := [each for each in conversations if each.first["suite"] == suite]:
+            patients = Patients(each.first["patient_id"] for each in own)
+            for (by, group), figures in metrics.compute(
+                Sample(patients, own, lambda c: c.first["patient_id"])
+            ).items():
+                rows += [
+                    {"suite": suite, "by": by, "group": group, "metric": name}
+                    | estimate.as_row(4 if name == "ece" else 2)
+                    for name, estimate in figures.items()
+                ]
+    return rows

@@ -1,0 +1,112 @@
+"""A run's folder: what was asked, and every reply as it came."""
+
+import json
+import threading
+from pathlib import Path
+
+import pyarrow as pa
+
+from pipeline.errors import CxrforgeError, UsageError
+from pipeline.evaluation.exam import Exam
+from pipeline.evaluation.options import Options
+from pipeline.tables.files import read_if_sound, replacing, write_parquet
+from pipeline.tables.release_schema import ITEMS
+from pipeline.tables.schema import FORMAT_VERSION, REAL, WHOLE, Row
+
+RUN, QUESTIONS, REPLIES = "run.json", "questions.parquet", "replies.jsonl"
+SHOWN = [
+    pa.field("shown_width", WHOLE),
+    pa.field("shown_height", WHOLE),
+    pa.field("shown_scale", REAL),
+]
+QUESTION_SCHEMA = pa.schema([*(f for f in ITEMS if f.name not in ("evidence", "details")), *SHOWN])
+# The conversation's case, the item, and the sample's number.
+Key = tuple[str, str, int]
+
+
+class RunFolder:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._lock = folder, threading.Lock()
+        try:
+            self.description: Row = dict(json.loads((folder / RUN).read_bytes()))
+            newer = self.description["format_version"] > FORMAT_VERSION
+        except FileNotFoundError:
+            raise UsageError(
+                f"{folder} has no {RUN}. Name a folder that `evaluate` wrote."
+            ) from None
+        except (ValueError, TypeError, KeyError):
+            raise CxrforgeError(f"{folder / RUN} is damaged. Restore it from a copy.") from None
+        if newer:
+            raise CxrforgeError(f"{folder} was written by a newer cxrforge. Upgrade to open it.")
+        self.replies = self._read_replies()
+
+    @classmethod
+    def start_or_resume(cls, folder: Path, exam: Exam, options: Options) -> "RunFolder":
+        identity = {"questions": exam.fingerprint} | options.identity
+        if not (folder / RUN).exists():
+            if any(
+                not path.name.startswith(".") and path.name != QUESTIONS
+                for path in folder.iterdir()
+            ):
+                raise UsageError(f"{folder} holds other files. Give --out a new folder.")
+            write_parquet(
+                folder / QUESTIONS,
+                QUESTION_SCHEMA,
+                [pa.Table.from_pylist(exam.items, QUESTION_SCHEMA)],
+            )
+            description = {
+                "format_version": FORMAT_VERSION,
+                "release": exam.name,
+                "url": options.public_url,
+            }
+            with replacing(folder / RUN) as path:
+                path.write_text(
+                    json.dumps(description | identity, indent=2) + "\n", encoding="utf-8"
+                )
+        run = cls(folder)
+        if changed := [
+            key for key, value in identity.items() if run.description.get(key, value) != value
+        ]:
+            what = (
+                "other questions"
+                if changed == ["questions"]
+                else f"--{changed[-1].replace('_', '-')} {run.description[changed[-1]]}"
+            )
+            raise UsageError(
+                f"{folder} holds a run with {what}. Give the same again, or another --out."
+            )
+        return run
+
+    def items(self) -> list[Row]:
+        table = read_if_sound(self.folder / QUESTIONS)
+        if table is None:
+            raise CxrforgeError(
+                f"{self.folder / QUESTIONS} is missing or damaged. Restore it from a copy."
+            )
+        rows: list[Row] = table.to_pylist()
+        return rows
+
+    def add(self, key: Key, reply: str) -> None:
+        entry = dict(zip(("conversation", "item_id", "sample"), key, strict=True)) | {
+            "reply": reply
+        }
+        with self._lock, (self.folder / REPLIES).open("ab") as file:
+            # The line break comes first, which closes a line that a kill cut short.
+            file.write(b"\n" * self._ends_open + json.dumps(entry).encode() + b"\n")
+            self._ends_open = False
+            self.replies[key] = reply
+
+    def _read_replies(self) -> dict[Key, str]:
+        path, replies = self.folder / REPLIES, {}
+        content = path.read_bytes() if path.exists() else b""
+        self._ends_open = bool(content) and not content.endswith(b"\n")
+        for line in content.splitlines():
+            try:
+                entry = json.loads(line)
+                replies[entry["conversation"], entry["item_id"], entry["sample"]] = str(
+                    entry["reply"]
+                )
+            except (ValueError, KeyError, TypeError):
+                # It was cut short, so that reply is asked for again.
+                continue
+        return replies

@@ -1,0 +1,1 @@
+"""Masks, lines and labels drawn on a film."""

@@ -1,0 +1,187 @@
+"""The questions that can be put about one case. `paths` strings them together."""
+
+import random
+from collections.abc import Sequence
+
+from pipeline.questions.cxreasonbench.cases import Case
+from pipeline.questions.cxreasonbench.overlays import FilmOverlays, overlay_specs
+from pipeline.questions.cxreasonbench.ranges import Numeric
+from pipeline.questions.cxreasonbench.rounds import SHOWN, Round, deal
+from pipeline.questions.cxreasonbench.wording import common_wording, task_wordings
+from pipeline.questions.item import Turn, cited
+from pipeline.questions.suite import Draft, Material
+from pipeline.questions.templating import fill
+
+
+class Stages:
+    def __init__(
+        self, case: Case, overlays: FilmOverlays, material: Material, draft: Draft
+    ) -> None:
+        self.case, self._overlays, self._draft = case, overlays, draft
+        task = case.task.name
+        self._common, self._words = common_wording(), task_wordings()[task]
+        self._thresholds = material.rules.tasks[task].threshold.values
+        self._rule = [{"table": "qc_rules", "task": task, "threshold": self._thresholds}]
+        self._finding = [
+            cited("findings", case.finding),
+            cited("images", case.film, "image_id", "view", "sha256"),
+        ]
+        self._wrong_overlays = self._distractors(material.settings.seed)
+
+    @property
+    def is_possible(self) -> bool:
+        """Stage 2 needs four overlays, which a segmenter with few structures may not give."""
+        return len(self._words.needs) + len(self._wrong_overlays) >= SHOWN
+
+    def diagnosis(self, chance: random.Random, lead_in: str = "") -> list[Turn]:
+        question = f"{lead_in} {self._ask(self._words.init, chance)}".strip()
+        options = [*self._words.choices, self._common.dont_know]
+        images = [self.case.film["path"]]
+        return [Turn(question, options, self._right_choice(), self._finding, images, chance=0.5)]
+
+    def fresh_diagnosis(self, chance: random.Random) -> list[Turn]:
+        return self.diagnosis(chance, self._ask(self._common.new_case, chance))
+
+    def criterion(self, chance: random.Random) -> list[Turn]:
+        return self._which_method("criterion", self._common.criterion, chance)
+
+    def refined_criterion(self, chance: random.Random) -> list[Turn]:
+        return self._which_method("method", self._common.method, chance)
+
+    def consent(self, chance: random.Random) -> list[Turn]:
+        if not self._words.expert_defined:
+            return []
+        question = self._ask(self._common.consent, chance)
+        options = [self._common.agree, self._common.disagree]
+        return [Turn(question, options, options[:1], self._rule, chance=1, tests="consent")]
+
+    def anatomy(self, chance: random.Random) -> list[Turn]:
+        turns = []
+        for dealt in deal(self._words.needs, self._wrong_overlays, chance):
+            phrasings = self._common.anatomy if dealt.is_first else self._common.more_anatomy
+            needed = [name for name in dealt.shown if name in self._words.needs]
+            right = [self._common.image_options[dealt.shown.index(name)] for name in needed]
+            drawn_from = [row for name in needed for row in self._overlays.evidence(name)]
+            turns.append(
+                Turn(
+                    self._ask(phrasings, chance),
+                    [*self._common.image_options, self._last_option(dealt)],
+                    right + [self._common.need_new_options] * dealt.needs_more,
+                    drawn_from or self._finding,
+                    self._pictures(dealt.shown),
+                    dealt.chance,
+                    variant=dealt.variant,
+                )
+            )
+        return turns
+
+    def guided_anatomy(self, chance: random.Random) -> list[Turn]:
+        needs = self._words.needs
+        shown = chance.sample([*needs, *self._wrong_overlays][:SHOWN], SHOWN)
+        return [
+            Turn(
+                self._ask(
+                    self._common.guided_anatomy if name == needs[0] else self._common.next_part,
+                    chance,
+                    part=overlay_specs()[name].name,
+                ),
+                [*self._common.image_options, self._common.none_of_the_above],
+                [self._common.image_options[shown.index(name)]],
+                self._overlays.evidence(name),
+                self._pictures(shown),
+                chance=1 / SHOWN,
+            )
+            for name in needs
+        ]
+
+    def measurement(
+        self, chance: random.Random, lead_in: str = "", images: Sequence[str] = ()
+    ) -> list[Turn]:
+        task, scale = self.case.task, self.case.scale
+        question = f"{lead_in} {self._ask(self._words.measurement, chance)}".strip()
+        options = (
+            scale.options if scale.measured else chance.sample(scale.options, len(scale.options))
+        )
+        evidence = self._finding + [
+            cited("measurements", row, "image_id", "task", "name", "value")
+            for row in self._overlays.measurements
+            if row["task"] == task.name
+            and row["name"] not in (*task.checks, "confidence", "spread")
+        ]
+        return [Turn(question, options, [self.case.outcome], evidence, images, scale.chance)]
+
+    def guided_measurement(self, chance: random.Random) -> list[Turn]:
+        guide = self._words.guide
+        overlay = self._overlays.guide(self.case.task.name, guide)
+        lead_in = self._ask(self._common.guided_measurement, chance, legend=guide.legend)
+        return self.measurement(
+            chance, lead_in, [self._draft.picture(self.case.film, "landmarks", overlay)]
+        )
+
+    def decision(self, chance: random.Random) -> list[Turn]:
+        question = self._ask(self._words.decision, chance)
+        if self.case.scale.measured:
+            own = self._words.give_value
+            question = f"{question} {self._common.give_value if own is None else own}".strip()
+        choices = list(self._words.choices)
+        return [Turn(question, choices, self._right_choice(), self._finding + self._rule)]
+
+    def _which_method(
+        self, kind: str, phrasings: Sequence[str], chance: random.Random
+    ) -> list[Turn]:
+        own = getattr(self._words, kind)
+        others = [getattr(w, kind).right for w in task_wordings().values() if w is not self._words]
+        # The near miss is among the first three, so it is never the mark of a second round.
+        wrong = [own.near_miss, *chance.sample(others, len(others))]
+        return [
+            Turn(
+                self._ask(phrasings if dealt.is_first else self._common.more_criteria, chance),
+                [*dealt.shown, self._last_option(dealt)],
+                [self._common.need_new_options if dealt.needs_more else own.right],
+                self._rule,
+                chance=dealt.chance,
+                tests="knowledge",
+                variant="basic" if dealt.variant == "basic" else "two-round",
+            )
+            for dealt in deal([own.right], wrong, chance)
+        ]
+
+    def _distractors(self, seed: int) -> list[str]:
+        """What other tasks need comes first, so that wrong overlays look like right ones."""
+        ruled_out = {*self._words.needs, *self._words.arguable}
+        names = [
+            n for n in overlay_specs() if n not in ruled_out and self._overlays.is_presentable(n)
+        ]
+        random.Random(f"{seed}/{self.case.task.name}/{self.case.film['image_id']}").shuffle(names)
+        return sorted(names, key=lambda name: name in self._common.overlays)
+
+    def _pictures(self, names: list[str]) -> list[str]:
+        return [
+            self._draft.picture(self.case.film, name, self._overlays.get(name)) for name in names
+        ]
+
+    def _last_option(self, dealt: Round) -> str:
+        return self._common.need_new_options if dealt.is_first else self._common.none_of_the_above
+
+    def _right_choice(self) -> list[str]:
+        label = self.case.finding["label"]
+        return [text for text, means in self._words.choices.items() if means == label]
+
+    def _ask(self, phrasings: Sequence[str], chance: random.Random, **values: str) -> str:
+        criterion, view = self.case.task.criterion, self.case.stated_view
+        decimals = criterion.decimals if isinstance(criterion, Numeric) else 0
+        return fill(
+            chance.choice(phrasings),
+            subject=self._words.subject,
+            method=self._words.method.right,
+            view=view,
+            view_note=fill(self._common.view, view=view),
+            limits={key: _number(value, decimals) for key, value in self._thresholds.items()},
+            **values,
+        )
+
+
+def _number(value: float, decimals: int) -> str:
+    """Padded to the task's decimals, but never rounded: the text must say what the key used."""
+    padded = f"{value:.{decimals}f}"
+    return padded if float(padded) == value else f"{value:g}"

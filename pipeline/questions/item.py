@@ -1,0 +1,46 @@
+"""One question, and the row of `items` that it becomes."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+from typing import Literal
+
+from pipeline.tables.release_schema import ITEMS
+from pipeline.tables.schema import Row
+
+
+@dataclass(frozen=True)
+class Turn:
+    question: str
+    options: Sequence[str]
+    right: Sequence[str]
+    evidence: Sequence[Row]
+    images: Sequence[str] = ()
+    # By default, one option in however many there are.
+    chance: float | None = None
+    tests: Literal["image", "knowledge", "consent"] = "image"
+    variant: str | None = None
+
+
+def item_row(turn: Turn, film: Row, /, **columns: object) -> Row:
+    letters = [ascii_uppercase[at] for at, text in enumerate(turn.options) if text in turn.right]
+    row = {column: film[column] for column in ("patient_id", "image_id", "split")} | {
+        "turn": 0,
+        "round": 0,
+        "variant": turn.variant,
+        "question": turn.question,
+        "options": list(turn.options),
+        "answer": letters,
+        "answer_boxes": [],
+        "images": list(turn.images),
+        "tests": turn.tests,
+        "chance": turn.chance or (1 / len(turn.options) if turn.options else None),
+        "evidence": json.dumps(turn.evidence),
+    }
+    return dict.fromkeys(ITEMS.names) | row | columns
+
+
+def cited(table: str, row: Row, *columns: str) -> Row:
+    """A row as evidence: all of it, or the columns that matter."""
+    return {"table": table} | {column: row[column] for column in columns or row}

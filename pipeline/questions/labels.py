@@ -1,0 +1,104 @@
+"""What a source's labels say of each film, and so which findings would surely be wrong for it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from pipeline.qc.suite_rules import Ontology
+from pipeline.questions.suite import Material
+from pipeline.tables.schema import EDGES, Row
+
+SLICES = ("head", "medium", "tail")
+NORMAL = "no disease"
+
+
+class Relations:
+    def __init__(self, ontology: Ontology) -> None:
+        self._terms = ontology.terms
+        self.ancestors = {name: self._ancestors(name) for name in self._terms}
+        # Each term with its parents and children, its lookalikes and their children.
+        self.related = {name: {name} for name in self._terms}
+        for name, term in self._terms.items():
+            children = {
+                other for other, above in self.ancestors.items() if above & set(term.resembles)
+            }
+            for other in self.ancestors[name] | set(term.resembles) | children:
+                self.related[name].add(other)
+                self.related[other].add(name)
+
+    def _ancestors(self, name: str) -> set[str]:
+        found, waiting = set(), list(self._terms[name].parents)
+        while waiting:
+            if (parent := waiting.pop()) not in found:
+                found.add(parent)
+                waiting += self._terms[parent].parents
+        return found
+
+
+@dataclass(slots=True)
+class Labelled:
+    film: Row
+    origin: str = "person"
+    present: set[str] = field(default_factory=set)
+    uncertain: set[str] = field(default_factory=set)
+    said_normal: bool = False
+    boxes: dict[str, list[list[float]]] = field(default_factory=dict)
+
+    @property
+    def is_normal(self) -> bool:
+        return self.said_normal and not (self.present | self.uncertain) - {"device"}
+
+
+class Labels:
+    def __init__(self, material: Material) -> None:
+        self._ontology = ontology = material.rules.findings
+        self.relations = Relations(ontology)
+        self.vocabulary: set[str] = set()
+        films: dict[str, Labelled] = {}
+        boxes = [row | {"status": "present"} for row in material.tables.read("boxes").to_pylist()]
+        for row in material.tables.read("labels").to_pylist() + boxes:
+            self.vocabulary.add(term := ontology.term(row["finding"]))
+            if (film := material.frontal_films.get(row["image_id"])) is not None:
+                self._add(films.setdefault(row["image_id"], Labelled(film)), term, row)
+        self.unknown = self.vocabulary - {*ontology.terms, *ontology.normal, *ontology.not_findings}
+        self.films = [f for f in films.values() if not (f.present | f.uncertain) & self.unknown]
+        counts = Counter(term for each in self.films for term in self.visible(each))
+        self.slices = slices(counts + Counter({NORMAL: sum(each.is_normal for each in self.films)}))
+
+    def visible(self, labelled: Labelled) -> list[str]:
+        """The findings to ask about: the most specific, and none that a reader doubted."""
+        implied = {above for term in labelled.present for above in self.relations.ancestors[term]}
+        sure = labelled.present - labelled.uncertain - implied
+        return sorted(term for term in sure if self._ontology.terms[term].asked)
+
+    def rules_out(self, labelled: Labelled, term: str) -> bool:
+        if term == NORMAL:
+            return bool(set(self.visible(labelled)) - {"chest tube"}) and not labelled.said_normal
+        return not self.relations.related[term] & (labelled.present | labelled.uncertain)
+
+    def together(self) -> dict[str, Counter[str]]:
+        """How often each finding is on one film with each other."""
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        for each in self.films:
+            for term in each.present:
+                counts[term].update(each.present - {term})
+        return counts
+
+    def _add(self, labelled: Labelled, term: str, row: Row) -> None:
+        labelled.origin = row.get("origin", labelled.origin)
+        if term in self._ontology.normal:
+            labelled.said_normal |= row["status"] == "present"
+        elif term not in self._ontology.not_findings and row["status"] != "absent":
+            (labelled.present if row["status"] == "present" else labelled.uncertain).add(term)
+            if "x_min" in row:
+                labelled.boxes.setdefault(term, []).append([row[edge] for edge in EDGES])
+
+
+def slices(counts: Counter[str]) -> dict[str, str]:
+    """The commonest third is the head, and the rarest the tail."""
+    ranked = sorted(counts, key=lambda name: (-counts[name], name))
+    return {name: SLICES[len(SLICES) * place // len(ranked)] for place, name in enumerate(ranked)}
+
+
+def rarest(names: Iterable[str]) -> str:
+    return max(names, key=SLICES.index)

@@ -1,0 +1,60 @@
+"""One comparison that a question could be made of."""
+
+from dataclasses import dataclass
+
+from pipeline.tables.schema import Row
+
+UNCHANGED = "unchanged"
+
+
+@dataclass(slots=True)
+class Comparison:
+    basis: str
+    film: Row
+    prior: Row | None
+    region: str | None
+    finding: str | None
+    change: str | None
+    discard: str | None
+    sentence: str | None = None
+    # Value and uncertainty on the prior, then on the current film.
+    readings: tuple[tuple[float, float], ...] = ()
+
+    @property
+    def task(self) -> str:
+        return str(self.finding) if self.basis == "measurement" else self.basis
+
+    @property
+    def films(self) -> tuple[Row, Row]:
+        assert self.prior is not None
+        return self.prior, self.film
+
+    @property
+    def identity(self) -> tuple[str | None, ...]:
+        return (*(film["image_id"] for film in self.films), self.basis, self.region, self.finding)
+
+    def row(self) -> Row:
+        prior_value, value = [value for value, _ in self.readings] or [None, None]
+        return {
+            "image_id": self.film["image_id"],
+            "prior_image_id": self.prior and self.prior["image_id"],
+            "basis": self.basis,
+            "region": self.region,
+            "finding": self.finding,
+            "change": self.change,
+            "prior_value": prior_value,
+            "value": value,
+            "discard": self.discard,
+        }
+
+
+def pair_fault(prior: Row, film: Row) -> str | None:
+    if prior["patient_id"] != film["patient_id"]:
+        return "the prior is another patient's"
+    if prior["study_id"] == film["study_id"]:
+        return "the prior is of the same study"
+    if None in (prior["visit_order"], film["visit_order"]):
+        return "the order of the visits is unknown"
+    if prior["visit_order"] >= film["visit_order"]:
+        return "the prior is not the earlier visit"
+    return None

@@ -1,0 +1,63 @@
+"""Everything that a release will hold, before it has a version or a place."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pipeline.fingerprint import digest
+from pipeline.questions.suite import Draft, Material
+from pipeline.settings import Settings
+from pipeline.sources.listing import Listing
+from pipeline.tables.schema import Row
+
+FACTS = ("patient_id", "study_id", "view", "age_years", "sex", "visit_order", "source_split")
+
+
+@dataclass(frozen=True)
+class Provenance:
+    source: Path
+    listing: Listing
+    settings: Settings
+    fingerprints: dict[str, str]
+
+    @property
+    def restricted(self) -> bool:
+        return self.listing.restricted or self.settings.release.restricted
+
+
+class Contents:
+    def __init__(self, drafts: list[Draft], material: Material, provenance: Provenance) -> None:
+        self.material, self.provenance = material, provenance
+        self.items = [item for draft in drafts for item in draft.items]
+        self.pictures = dict(sorted(pair for draft in drafts for pair in draft.pictures.items()))
+        self.notes = [note for draft in drafts for note in draft.notes]
+
+    @cached_property
+    def films(self) -> list[Row]:
+        paths = {path for item in self.items for path in item["images"]}
+        drawn_on = {picture["image_id"] for picture in self.pictures.values()}
+        return [
+            film
+            for film in self.material.films.values()
+            if film["path"] in paths or film["image_id"] in drawn_on
+        ]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal if a new version would tell its readers nothing new."""
+        provenance, rules = self.provenance, self.material.rules
+        embedded = provenance.settings.release.include_source_images
+        statuses = {name: task.status for name, task in rules.tasks.items()}
+        checksums = [film["sha256"] for film in self.films]
+        return digest(self.items, checksums, statuses, provenance.restricted, embedded)
+
+    def inventory(self) -> list[Row]:
+        labels = {record.image_id: record.labels for record in self.provenance.listing.records}
+        return [
+            {
+                "image_id": image["image_id"],
+                "file": image["sha256"][:12],
+                "facts": digest([image[fact] for fact in FACTS], labels[image["image_id"]])[:8],
+            }
+            for image in self.material.tables.read("images").to_pylist()
+        ]

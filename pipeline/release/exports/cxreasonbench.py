@@ -1,0 +1,173 @@
+"""CXReasonBench's own folder layout, for its published evaluation scripts."""
+
+import json
+import re
+from collections import defaultdict
+from pathlib import Path
+from string import ascii_lowercase
+
+import cv2
+import numpy as np
+
+from pipeline.errors import UsageError
+from pipeline.release.exports import Format, Request
+from pipeline.release.exports.images import ExportedImages, plain_name
+from pipeline.release.manifest import dataset_card
+from pipeline.tables.schema import Row
+from pipeline.tasks import all_tasks
+
+MIMIC_PATH = re.compile(r"(?:^|/)(p\d\d/p\d+/s\d+/[^/.]+)[^/]*$")
+RANGE = re.compile(r"(?P<first>[\d.]+) (?:to (?P<last>[\d.]+)|or (?P<open>less|more))")
+# The original's folder names, where they differ from our overlays'.
+PARTS = {
+    "thoracic_width": "thoracic_width_heart",
+    "upper_mediastinum": "mediastinum",
+    "upper_chest_width": "thoracic_width_mw",
+    "spinal_midline": "midline",
+    "heart_to_trachea": "borderline",
+    "both_lungs": "lung_both",
+    "right_hemidiaphragm": "diaphragm_right",
+    "right_ribs": "right_posterior_rib",
+    "midclavicular_line": "midclavicularline",
+    "both_clavicles": "clavicle_both",
+    "both_scapulae": "scapular_both",
+}
+
+
+def _write(request: Request, folder: Path) -> list[str]:
+    release, files = request.release, _Files(request, folder)
+    stages, ids = defaultdict(list), defaultdict(set)
+    for item in release.items:
+        if item["suite"] == "cxreasonbench":
+            stages[item["case_id"], item["path"], item["stage"]].append(item)
+            ids[item["task"]].add(plain_name(item["image_id"]))
+    if not stages:
+        raise UsageError(f"{release.folder} has no cxreasonbench items. Use another format.")
+    for rounds in stages.values():
+        rounds.sort(key=lambda item: item["turn"])
+        first = rounds[0]
+        if first["task"] not in all_tasks():
+            raise UsageError(f"{release.folder} has the unknown task '{first['task']}'. Upgrade.")
+        stage = "init" if first["stage"] == "init" else f"stage{float(first['stage']):g}"
+        place = (
+            "qa",
+            first["task"],
+            plain_name(first["path"]),
+            stage,
+            plain_name(first["variant"] or "basic"),
+        )
+        _write_json(
+            folder.joinpath(*place, f"{plain_name(first['image_id'])}.json"), _entry(rounds, files)
+        )
+    _write_json(folder / "dx_by_dicoms.json", {task: sorted(names) for task, names in ids.items()})
+    (folder / "README.md").write_text(dataset_card(release.manifest, False), encoding="utf-8")
+    return [
+        f"{request.out}: {sum(map(len, ids.values())):,} cases of {len(ids)} tasks",
+        f"The scripts' folder of MIMIC-CXR images is {files.film_folder}",
+        *files.images.notes(),
+    ]
+
+
+def _entry(rounds: list[Row], files: "_Files") -> Row:
+    first = rounds[0]
+    guided, stage = first["path"] == "path2", first["stage"]
+    questions = [f"{item['question']} Options: {_lettered(item)}" for item in rounds]
+    answers = [_lettered(item, item["answer"]) for item in rounds]
+    if stage == "1" or (stage == "2" and not guided):
+        entry: Row = {"question": questions, "answer": answers}
+    else:
+        entry = {"question": questions[0], "answer": answers[0]}
+    match guided, stage:
+        case False, "init":
+            entry["img_path"] = [files.film(first)]
+        case False, "2":
+            entry["img_path"] = [files.markings(item) for item in rounds]
+        case False, "3":
+            entry["option"] = _lettered(first)
+        case True, "1":
+            entry["img_path"] = files.markings(first)
+        case True, "2":
+            entry["img_path"] = [files.landmarks(first)]
+    return entry
+
+
+def _lettered(item: Row, only: list[str] | None = None) -> str:
+    options = [
+        (_bracketed(text, item["task"]), only is None or letter.upper() in only)
+        for letter, text in zip(ascii_lowercase, item["options"], strict=False)
+    ]
+    if item["task"] == "projection" and options[0][0].startswith("["):
+        options = [
+            (f"{side}: {text}", kept) for side in ("Right", "Left") for text, kept in options
+        ]
+    return ", ".join(
+        f"({letter}) {text}"
+        for letter, (text, kept) in zip(ascii_lowercase, options, strict=False)
+        if kept
+    )
+
+
+def _bracketed(option: str, task: str) -> str:
+    """The original's metric reads two bounds from `[low - high]`, so open ends are closed."""
+    match = RANGE.fullmatch(option)
+    if match is None:
+        return option
+    first, last = match["first"], match["last"]
+    decimals = len(first.partition(".")[2])
+    if match["open"] == "less":
+        first, last = f"{0:.{decimals}f}", first
+    return f"[{first} - {last or f'{all_tasks()[task].highest_threshold:.{decimals}f}'}]"
+
+
+class _Files:
+    def __init__(self, request: Request, folder: Path) -> None:
+        self.images, self._request, self._folder = ExportedImages(request), request, folder
+        self.film_folder = request.out / "files"
+
+    def film(self, item: Row) -> str:
+        (path,) = item["images"]
+        mimic = MIMIC_PATH.search(path)
+        if self._request.with_source_images:
+            name = f"{mimic[1]}.jpg" if mimic else self.images.name(path)
+            self.images.copy(path, self._folder / "files" / name)
+            return name
+        source = self._request.release.source
+        if mimic and path.endswith(".jpg"):
+            self.film_folder = source / path[: mimic.start(1)]
+            return f"{mimic[1]}.jpg"
+        self.film_folder = source
+        return self.images.in_place(path).relative_to(source).as_posix()
+
+    def markings(self, item: Row) -> list[str]:
+        names = [
+            f"/{item['task']}/{self._part(path)}/{plain_name(item['image_id'])}.png"
+            for path in item["images"]
+        ]
+        for path, name in zip(item["images"], names, strict=True):
+            self._as_png(path, self._folder / f"segmask_bodypart{name}")
+        return names
+
+    def landmarks(self, item: Row) -> str:
+        name = f"/{item['task']}/{plain_name(item['image_id'])}.png"
+        self._as_png(item["images"][0], self._folder / f"pnt_on_cxr{name}")
+        return name
+
+    def _part(self, path: str) -> str:
+        name = self._request.release.pictures[path]["name"]
+        return PARTS.get(name) or plain_name(name)
+
+    def _as_png(self, path: str, target: Path) -> None:
+        if not target.exists():
+            picture = cv2.imdecode(
+                np.frombuffer(self.images.content(path), np.uint8), cv2.IMREAD_COLOR
+            )
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(cv2.imencode(".png", np.asarray(picture))[1].tobytes())
+
+
+def _write_json(path: Path, value: Row) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
+
+
+CXREASONBENCH = Format("cxreasonbench", _write)

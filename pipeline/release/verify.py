@@ -1,0 +1,44 @@
+"""Checks that a release and the films that it refers to are as they were when it was written."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipeline.errors import CxrforgeError
+from pipeline.fingerprint import file_digest
+from pipeline.release.stored import MANIFEST, StoredRelease, inside
+
+
+def faults(release: StoredRelease) -> Iterator[str]:
+    checksums = release.manifest["checksums"]
+    for name, checksum in checksums.items():
+        yield from _compare(inside(release.folder, name), checksum)
+    for path in sorted(release.folder.rglob("[!.]*")):
+        name = path.relative_to(release.folder).as_posix()
+        if path.is_file() and name != MANIFEST and name not in checksums:
+            yield f"{path} is not part of the release"
+    try:
+        named = {path for item in release.items for path in item["images"]}
+        films, pictures = release.films, release.pictures
+    except CxrforgeError as error:
+        yield str(error)
+        return
+    if len(release.items) != release.manifest["counts"]["items"]:
+        yield f"{release.folder / MANIFEST} does not give the true number of items"
+    drawn = pictures.keys() & checksums.keys() if release.manifest["pixels"] else pictures.keys()
+    for path in sorted(named - films.keys() - drawn):
+        yield f"{path} is named by an item, and has no checksum"
+    if not release.source.is_dir():
+        yield f"{release.source} is missing. Give --source the folder that holds the collection"
+        return
+    for path, film in films.items():
+        yield from _compare(release.source / path, film["sha256"])
+
+
+def _compare(path: Path, checksum: str) -> Iterator[str]:
+    try:
+        if file_digest(path) != checksum:
+            yield f"{path} has changed"
+    except FileNotFoundError:
+        yield f"{path} is missing"
+    except OSError as error:
+        yield f"{path} cannot be read ({error.strerror})"
