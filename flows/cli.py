@@ -129,6 +129,6 @@ def _run_flow(**parameters: Any) -> "Summary":
 
         PREPARED.set(prepared)
         with prefect_api():
-            summary = build_cxreasonbench(**parameters)
+            summary: Summary = build_cxreasonbench(**parameters)
         typer.echo(summary_text(summary))
         return summary

@@ -10,7 +10,10 @@ from pipeline.errors import CxrforgeError
 
 commands = typer.Typer()
 FAULTS_SHOWN = 20
-FORMATS = "cxreasonbench, huggingface, lmms-eval, vlmevalkit, jsonl, no-pixels, chexstruct, mmxu, chexbench or xpcr"
+FORMATS = (
+    "cxreasonbench, chexstruct, mmxu, chexbench, xpcr, "
+    "huggingface, lmms-eval, vlmevalkit, jsonl or no-pixels"
+)
 
 Release = Annotated[
     Path, typer.Argument(exists=True, file_okay=False, help="A folder such as DIR/releases/1.0.0.")

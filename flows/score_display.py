@@ -22,7 +22,8 @@ def scores_text(scores: Scores, by_task: bool = True) -> str:
             table_text([suite, *(n.replace(".", "\n").replace("_", "\n") for n in names)], rows)
         )
     lines.append(
-        f"Replies: {summary['replies']:,}, of which {summary['unreadable']:,} could not be read and count as wrong."
+        f"Replies: {summary['replies']:,}, of which {summary['unreadable']:,} "
+        "could not be read and count as wrong."
     )
     if summary["missing"]:
         lines.append(
@@ -48,7 +49,8 @@ def comparison_text(comparison: Comparison) -> str:
         for name, s in comparison.runs.items()
         if s.summary["missing"]
     ]
-    legend = f"In brackets: the 95% interval, or p from a paired test against {next(iter(comparison.runs))}."
+    first = next(iter(comparison.runs))
+    legend = f"In brackets: the 95% interval, or p from a paired test against {first}."
     return "\n".join([table_text(["Metric", *comparison.runs], rows), legend, *missing])
 
 

@@ -105,7 +105,7 @@ def _published(path: Path, options: Options, needs_images: bool) -> Exam:
             )
         if len(whole) < len(items):
             notes.append(
-                f"{len(items) - len(whole):,} questions are left out: their images are not in {source}."
+                f"{len(items) - len(whole):,} are left out: their images are not in {source}."
             )
         items = whole
     return Exam(

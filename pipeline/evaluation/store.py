@@ -38,6 +38,7 @@ class RunFolder:
             raise CxrforgeError(f"{folder / RUN} is damaged. Restore it from a copy.") from None
         if newer:
             raise CxrforgeError(f"{folder} was written by a newer cxrforge. Upgrade to open it.")
+        self._ends_open = False
         self.replies = self._read_replies()
 
     @classmethod

@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import pyarrow.compute as pc
+
 from pipeline.qc.suite_rules import Ontology
 from pipeline.questions.suite import Material
 from pipeline.tables.schema import EDGES, Row
@@ -41,12 +43,20 @@ class Labelled:
     origin: str = "person"
     present: set[str] = field(default_factory=set)
     uncertain: set[str] = field(default_factory=set)
+    # Not labelled, but suggested by the patient's other films or by our own measurement.
+    suspected: set[str] = field(default_factory=set)
+    said_absent: set[str] = field(default_factory=set)
     said_normal: bool = False
+    looks_clear: bool = True
     boxes: dict[str, list[list[float]]] = field(default_factory=dict)
 
     @property
     def is_normal(self) -> bool:
-        return self.said_normal and not (self.present | self.uncertain) - {"device"}
+        return self.said_normal and self.looks_clear and not self.possible - {"device"}
+
+    @property
+    def possible(self) -> set[str]:
+        return self.present | self.uncertain | self.suspected
 
 
 class Labels:
@@ -60,6 +70,7 @@ class Labels:
             self.vocabulary.add(term := ontology.term(row["finding"]))
             if (film := material.frontal_films.get(row["image_id"])) is not None:
                 self._add(films.setdefault(row["image_id"], Labelled(film)), term, row)
+        _doubt_mined_silence([each for each in films.values() if each.origin == "mined"], material)
         self.unknown = self.vocabulary - {*ontology.terms, *ontology.normal, *ontology.not_findings}
         self.films = [f for f in films.values() if not (f.present | f.uncertain) & self.unknown]
         counts = Counter(term for each in self.films for term in self.visible(each))
@@ -74,7 +85,7 @@ class Labels:
     def rules_out(self, labelled: Labelled, term: str) -> bool:
         if term == NORMAL:
             return bool(set(self.visible(labelled)) - {"chest tube"}) and not labelled.said_normal
-        return not self.relations.related[term] & (labelled.present | labelled.uncertain)
+        return not self.relations.related[term] & labelled.possible
 
     def together(self) -> dict[str, Counter[str]]:
         """How often each finding is on one film with each other."""
@@ -88,10 +99,28 @@ class Labels:
         labelled.origin = row.get("origin", labelled.origin)
         if term in self._ontology.normal:
             labelled.said_normal |= row["status"] == "present"
-        elif term not in self._ontology.not_findings and row["status"] != "absent":
+        elif row["status"] == "absent":
+            labelled.said_absent.add(term)
+        elif term not in self._ontology.not_findings:
             (labelled.present if row["status"] == "present" else labelled.uncertain).add(term)
             if "x_min" in row:
                 labelled.boxes.setdefault(term, []).append([row[edge] for edge in EDGES])
+
+
+def _doubt_mined_silence(films: list[Labelled], material: Material) -> None:
+    """A report that says "no change" is mined as no finding, however ill the patient is."""
+    passed = (pc.field("task") == "cardiomegaly") & pc.field("qc_passed")
+    hearts = material.tables.read("findings", ["image_id", "abnormal", "borderline"], passed)
+    enlarged = {r["image_id"]: r["abnormal"] and not r["borderline"] for r in hearts.to_pylist()}
+    history: dict[str, set[str]] = defaultdict(set)
+    for each in films:
+        history[each.film["patient_id"]] |= each.present
+    for each in films:
+        name = each.film["image_id"]
+        each.suspected = history[each.film["patient_id"]] - each.said_absent
+        each.suspected |= {"cardiomegaly"} if enlarged.get(name) else set()
+        # That QC needs both lungs aerated and both heart borders in view.
+        each.looks_clear = name in enlarged
 
 
 def slices(counts: Counter[str]) -> dict[str, str]:

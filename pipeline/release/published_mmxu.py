@@ -13,8 +13,9 @@ PATIENT = re.compile(r"(?:^|/)p(\d{8})/")
 CHANGES = {"worsen": "worsened", "no change": "unchanged"}
 # The test file has no region field, but each question uses one of Chest ImaGenome's names.
 REGION = re.compile(
-    r"(?:right|left) (?:(?:upper|mid|lower) lung zone|apical zone|hilar structures|costophrenic angle"
-    r"|hemidiaphragm|clavicle|lung)|cardiac silhouette|(?:upper )?mediastinum|spine|aortic arch|trachea|carina"
+    r"(?:right|left) (?:(?:upper|mid|lower) lung zone|apical zone|hilar structures"
+    r"|costophrenic angle|hemidiaphragm|clavicle|lung)"
+    r"|cardiac silhouette|(?:upper )?mediastinum|spine|aortic arch|trachea|carina"
 )
 KEYS = "id, content_type, question, options, answer, cur_image_path and prior_image_path"
 

@@ -25,13 +25,13 @@ def faults(release: StoredRelease) -> Iterator[str]:
     if len(release.items) != release.manifest["counts"]["items"]:
         yield f"{release.folder / MANIFEST} does not give the true number of items"
     drawn = pictures.keys() & checksums.keys() if release.manifest["pixels"] else pictures.keys()
-    for path in sorted(named - films.keys() - drawn):
-        yield f"{path} is named by an item, and has no checksum"
+    for name in sorted(named - films.keys() - drawn):
+        yield f"{name} is named by an item, and has no checksum"
     if not release.source.is_dir():
         yield f"{release.source} is missing. Give --source the folder that holds the collection"
         return
-    for path, film in films.items():
-        yield from _compare(release.source / path, film["sha256"])
+    for name, film in films.items():
+        yield from _compare(inside(release.source, name), film["sha256"])
 
 
 def _compare(path: Path, checksum: str) -> Iterator[str]:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 # These hold the request, the plan or a first impression, not what the film shows.
 NOT_OBSERVATIONS = (
-    r"indications?|(?:clinical |patient )?(?:history|information|data|indication)|reason for [a-z ]+"
-    r"|comparisons?(?: stud(?:y|ies)| exams?| films?)?|technique|procedure comments"
+    r"indications?|(?:clinical |patient )?(?:history|information|data|indication)"
+    r"|reason for [a-z ]+|comparisons?(?: stud(?:y|ies)| exams?| films?)?"
+    r"|technique|procedure comments"
     r"|exam(?:ination)?|recommendations?(?:\(s\))?|notification|wet read|addendum|summary"
     r"|accession number"
 )

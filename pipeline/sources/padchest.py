@@ -9,7 +9,7 @@ from pipeline.sources.files import by_ending, ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
 
 TABLE = "padchest_chest_x_ray_images_labels*.csv"
-TERMS = "PadChest, BIMCV (Bustos et al., 2020). Its research use agreement forbids passing the images on."
+TERMS = "PadChest, BIMCV (Bustos et al., 2020). Its terms forbid passing the images on."
 BLANKS = ("", "nan", "None")
 
 

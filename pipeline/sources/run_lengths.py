@@ -33,6 +33,6 @@ def mask_boxes(row: CsvRow, column: str) -> list[list[float]]:
         borderType=cv2.BORDER_CONSTANT,
         borderValue=(0,),
     )
-    pieces = cv2.connectedComponentsWithStats(np.asarray(joined) | mask)[2][1:].tolist()
+    pieces = cv2.connectedComponentsWithStats(np.maximum(joined, mask))[2][1:].tolist()
     kept = [piece for piece in pieces if piece[4] >= SMALLEST_AREA] or pieces
     return [[x, y, x + width, y + height] for x, y, width, height, _ in kept]

@@ -12,7 +12,7 @@ from pipeline.sources.reader_boxes import merge_boxes
 from pipeline.tables.schema import EDGES
 from pipeline.text_files import first_line
 
-TERMS = "VinDr-CXR, Vingroup Big Data Institute (Nguyen et al., 2022). Its terms forbid passing the images on."
+TERMS = "VinDr-CXR (Nguyen et al., 2022). Its terms forbid passing the images on."
 BOX_TABLES = ("annotations_train.csv", "annotations_test.csv", "*train.csv")
 SIZE_TABLES = ("*meta*.csv", "*size*.csv")
 SIZE_COLUMNS = (("width", "height"), ("dim1", "dim0"), ("columns", "rows"))
@@ -94,8 +94,8 @@ def _sizes(root: Path) -> dict[str, tuple[int, int]]:
 def _own_frame(root: Path, path: str) -> tuple[None, None]:
     if path.lower().endswith((".png", ".jpg", ".jpeg")):
         raise CxrforgeError(
-            f"{root / path} may have been resized, and VinDr's boxes are in the DICOM file's pixels. "
-            f"Add {root / 'sizes.csv'} with image_id, width and height of the DICOM files."
+            f"{root / path} may have been resized, and VinDr's boxes are in the DICOM file's "
+            f"pixels. Add {root / 'sizes.csv'} with image_id, width and height of the DICOM files."
         )
     return None, None
 

@@ -25,6 +25,10 @@ def measure(anatomy: Anatomy, reading: Reading) -> None:
     box, thorax = anatomy.box("ascending_aorta"), anatomy.thorax.width
     reading.record("aorta_length", box.height / thorax)
     reading.record("aorta_start", (box.y_min - upper.y) / thorax)
+    lung_rows, lung_columns = np.nonzero(anatomy.mask("right_lung"))
+    reading.record(
+        "gap_to_lung", np.hypot(lung_columns - lower.x, lung_rows - lower.y).min() / thorax
+    )
     reading.record("line_run", (upper.x - lower.x) / thorax)
 
 
@@ -54,6 +58,7 @@ ASCENDING_AORTA_ENLARGEMENT = Task(
         "aorta_length",
         "aorta_start",
         "line_run",
+        "gap_to_lung",
         "right_heart_border_contrast",
     ),
     measure=measure,

@@ -13,7 +13,9 @@ from pipeline.tasks.trachea import AIRWAY, TRACHEA_CHECKS, measure_trachea
 def measure(anatomy: Anatomy, reading: Reading) -> None:
     trachea = measure_trachea(anatomy, reading)
     rows, inner, outer = measure_levels(anatomy, reading)
-    widest = int(np.argmax(outer - inner))
+    # Higher up the mask still crosses the knob, which is wider and has a task of its own.
+    below_carina = rows >= min(anatomy.box("tracheal_bifurcation").y_max, rows[2])
+    widest = int(np.argmax((outer - inner) * below_carina))
     reading.mark("desc_aorta_xmin", inner[widest] - 0.5, rows[widest])
     reading.mark("desc_aorta_xmax", outer[widest] + 0.5, rows[widest])
     width = reading.width("desc_aorta_width", outer[widest] - inner[widest] + 1)

@@ -34,6 +34,10 @@ def measure(anatomy: Anatomy, reading: Reading) -> None:
                 f"contact_{region}", _contact(mask, field, towards) / anatomy.thorax.width
             )
     reading.record("smallest_margin", min(margins))
+    if not any(reading.measurements[f"contact_{region}"].value for region in REGIONS):
+        marks = reading.landmarks
+        offsets = [abs(marks[f"bottom_{s}_lung"].x - marks[f"side_{s}_lung"].x) for s in SIDES]
+        reading.record("angle_offset", max(offsets) / anatomy.thorax.width)
     reading.spread(max(map(anatomy.blur, LUNGS)) / anatomy.box("exposed_field").height)
 
     right, left = (anatomy.box(lung) for lung in LUNGS)
@@ -77,7 +81,7 @@ INCLUSION = Task(
     index="smallest_margin",
     structures=LUNGS,
     marked=LUNGS,
-    checks=("lung_symmetry", "apex_step", "base_step", "lung_aspect"),
+    checks=("lung_symmetry", "apex_step", "base_step", "lung_aspect", "angle_offset"),
     measure=measure,
     criterion=AllRegionsIncluded(),
 )

@@ -15,7 +15,6 @@ def measure(anatomy: Anatomy, reading: Reading) -> None:
     for side, inward in zip(SIDES, reversed(SIDES), strict=True):
         scapula, box = anatomy.mask(f"{side}_scapula"), anatomy.box(f"{side}_scapula")
         reading.mark(f"medial_border_{side}", *extreme(scapula, inward))
-        reading.mark(f"inferior_angle_{side}", *extreme(scapula, "bottom"))
         area = reading.record(f"scapula_area_{side}", scapula.sum() * cell_area)
         overlap = (scapula & anatomy.mask(f"{side}_lung")).sum() * cell_area
         ratios.append(

@@ -57,5 +57,6 @@ def _air_column(pixels: Array, rows: Array, first: Array, last: Array) -> Array:
 
 
 def _moved(layer: Array, shifts: Array) -> Array:
-    rows, columns = np.indices(layer.shape, np.float32)
-    return cv2.remap(layer, columns - shifts[:, None].astype(np.float32), rows, cv2.INTER_LINEAR)
+    rows, columns = np.mgrid[: len(layer), : len(layer)].astype(np.float32)
+    across = (columns - shifts[:, None]).astype(np.float32)
+    return np.asarray(cv2.remap(layer, across, rows, cv2.INTER_LINEAR))

@@ -94,4 +94,4 @@ def decisiveness(probabilities: Array) -> Array:
     """For each channel, the Dice that the network expects of its own mask."""
     masks = probabilities > 0.5
     expected: Array = 2 * (probabilities * masks).sum((0, 1))
-    return expected / (masks.sum((0, 1)) + probabilities.sum((0, 1)) + 1e-6)
+    return np.asarray(expected / (masks.sum((0, 1)) + probabilities.sum((0, 1)) + 1e-6))

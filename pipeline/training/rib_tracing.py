@@ -46,8 +46,8 @@ def trace_ribs(
     y = heights[:, None, None] + shapes[:, :1] * offsets + shapes[:, 1:] * offsets**2
 
     def along_arcs(layer: Array) -> Array:
-        points = (np.float32(axis).reshape(len(heights), -1) for axis in (x, y))
-        means: Array = cv2.remap(layer, *points, cv2.INTER_LINEAR).reshape(y.shape).mean(axis=2)
+        across, down = (axis.astype(np.float32).reshape(len(heights), -1) for axis in (x, y))
+        means: Array = cv2.remap(layer, across, down, cv2.INTER_LINEAR).reshape(y.shape).mean(2)
         return means
 
     fit = along_arcs(_rib_evidence(pixels, lung, shares.sum(axis=2).clip(0, 1), unit))

@@ -18,6 +18,14 @@ from pipeline.validation.check import Check
 from pipeline.validation.results import Results
 
 FILMS, RIGHT_NEEDED = 40, 36
+# A task is added here each time a reading leads to a change in it, so the next is a new draw.
+REDRAWN = (
+    "ascending_aorta_enlargement",
+    "descending_aorta_enlargement",
+    "inclusion",
+    "projection",
+    "rotation",
+)
 TILE, COLUMNS, PER_SHEET = 440, 3, 6
 OUTLINE_BGR, POINT_BGR, CAPTION_BGR = (80, 220, 80), (40, 40, 255), (0, 255, 255)
 # Most tasks that use these only take a level from them, and their outlines would be clutter.
@@ -27,9 +35,9 @@ CENTRAL = {"trachea", "tracheal_bifurcation", "spinal_midline", "descending_aort
 
 
 def films_to_read(task: Task, nih: Results) -> list[str]:
-    return sorted(nih.findings(task.name).index, key=lambda film: stable_fraction(task.name, film))[
-        :FILMS
-    ]
+    draw = [task.name, *["again"] * REDRAWN.count(task.name)]
+    passed = nih.findings(task.name).index
+    return sorted(passed, key=lambda film: stable_fraction(*draw, film))[:FILMS]
 
 
 def write_sheets(task: Task, nih: Results, folder: Path) -> None:
@@ -68,7 +76,7 @@ def reader_checks(task: Task, nih: Results, verdicts: Path | None, weights: str)
 
 
 def _tile(task: Task, nih: Results, film: str) -> Array:
-    image = nih.images.loc[film]
+    image = dict(nih.images.loc[film])
     pixels = read_radiograph(nih.source / image["path"], ImageSettings().max_pixels).pixels
     pixels = resize(pixels, int(image["width"]), int(image["height"]))
     shown = [name for name in task.structures if name not in LUNGS]

@@ -11,7 +11,8 @@ DONT_KNOW = "I don't know"
 ANSWER_FOLLOWS = re.compile(
     r"(?P<final>final (?:answers?|choice|selection|decision))\"?(?: is| are| would be)?\s*[:=-]?"
     r"|(?:answers?|choices?|selection|conclusion|(?:correct|best|right) (?:options?|images?))\"?"
-    r"(?:\s*[:=]|(?: to (?:this|the|your) question)? (?:is|are|would be|should be)\b:?)"
+    r"(?:\s*[:=]|(?: to (?:this|the) question)? "
+    r"(?:is|are|would be|should be)\b:?)"
     r"|\bI(?: would| will|'d|'ll)? (?:choose|select|pick|go with|say)\b:?"
     r"|(?P<change>\b(?:actually|on second thoughts?|on reflection|correction|I meant?|"
     r"chang(?:e|ing) (?:my answer|that|it) to|so it(?: is|'s))\b[,:]?(?: it(?: is|'s| should be))?)",
@@ -21,7 +22,8 @@ ASIDES = re.compile(
     r"\b(?:values?|confidence|explanation|reason(?:ing)?|rationale)\"?\s*[:=]", re.IGNORECASE
 )
 UNSURE = re.compile(
-    r"\bI(?: really)? (?:do not|don't) know\b|\bI(?: am|'m) (?:not sure|unsure|unable to (?:tell|determine))"
+    r"\bI(?: really)? (?:do not|don't) know\b|\bI(?: am|'m) "
+    r"(?:not sure|unsure|unable to (?:tell|determine))"
     r"|\b(?:cannot|can't) (?:tell|determine|be determined)\b",
     re.IGNORECASE,
 )
@@ -86,7 +88,7 @@ class _Reader:
         return chosen if "?" not in chosen and (self._several or len(chosen) == 1) else None
 
     def leading(self, text: str) -> Chosen | None:
-        """The list of options that the text begins with. "?" marks one that hedges or contradicts."""
+        """The options that the text begins with. "?" marks one that hedges or contradicts."""
         text = ASIDES.split(text)[0].strip()
         if self._several and re.fullmatch(r"[A-E]{2,5}\.?", text):
             text = ",".join(text.rstrip("."))

@@ -13,11 +13,13 @@ SPAN = re.compile(
     rf"{NUMBER.pattern}\s*(?:-|to)\s*[\d.]+|{NUMBER.pattern} or (?:more|less)|±\s*[\d.]+"
 )
 REMARK = re.compile(
-    r"[(;<>≥≤]|\b(?:which|above|below|over|under|threshold|greater|less|exceed\w*|final answer|confidence)\b",
+    r"[(;<>≥≤]|\b(?:which|above|below|over|under"
+    r"|threshold|greater|less|exceed\w*|final answer|confidence)\b",
     re.IGNORECASE,
 )
 CONFIDENCE = re.compile(
-    rf"confidence(?: level| score)?\"?(?: is| of)?\s*[:=]?\s*(?:about |~)?\"?({NUMBER.pattern})\s*(%|/\s*100?\b)?"
+    rf"confidence(?: level| score)?\"?(?: is| of)?\s*[:=]?\s*(?:about |~)?\"?"
+    rf"({NUMBER.pattern})\s*(%|/\s*100?\b)?"
     rf"|({NUMBER.pattern})\s*(%) (?:confiden|sure|certain)",
     re.IGNORECASE,
 )
@@ -31,7 +33,8 @@ BOX = re.compile(
 )
 FINAL = re.compile(r"final answer\W", re.IGNORECASE)
 NOTHING = re.compile(
-    r"\bnone\b|\[\s*\]|\A\W*no\b|\bthere (?:is|are) no\b|\bno (?:evidence|signs?)\b|\babsent\b|\bnot (?:present|seen|visible)\b",
+    r"\bnone\b|\[\s*\]|\A\W*no\b|\bthere (?:is|are) no\b"
+    r"|\bno (?:evidence|signs?)\b|\babsent\b|\bnot (?:present|seen|visible)\b",
     re.IGNORECASE,
 )
 

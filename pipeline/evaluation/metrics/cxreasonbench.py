@@ -55,7 +55,7 @@ def _task(cases: Sample[Conversation]) -> Figures:
 
 
 def _path(cases: Sample[Conversation], path: str, is_measured: bool) -> Figures:
-    *_, measurement, decision = STAGES[path]
+    *_, measurement, decision = list(STAGES[path])
     measured = cases.where(lambda case: passed(case, path, measurement))
     rates = {"completion": (cases, lambda case: passed(case, path, decision))}
     if path != "path2":

@@ -16,8 +16,9 @@ def with_address(options: Options) -> Options:
         return options
     if not (url := os.environ.get("OPENAI_BASE_URL")):
         raise UsageError(
-            f"'{options.model}' is not built in ({', '.join(BUILT_IN)}). For a served model add --url, such as "
-            f"http://localhost:8000/v1. For a local one write {LOCAL_PREFIX}{options.model}."
+            f"'{options.model}' is not built in ({', '.join(BUILT_IN)}). For a served model "
+            f"add --url, such as http://localhost:8000/v1. For a local one write "
+            f"{LOCAL_PREFIX}{options.model}."
         )
     return options.model_copy(update={"url": url})
 

@@ -39,8 +39,8 @@ class LocalModel:
             )
         except (OSError, ValueError, ImportError) as error:
             raise CxrforgeError(
-                f"'{name}' does not load ({str(error).strip().splitlines()[0]}). Name a vision-language "
-                "model with safetensors weights, on the hub or in a folder."
+                f"'{name}' does not load ({str(error).strip().splitlines()[0]}). Name a "
+                "vision-language model with safetensors weights, on the hub or in a folder."
             ) from None
         self._network.to(self._device).eval()
         # Tiling multiplies the work seventeenfold, which a CPU cannot afford.

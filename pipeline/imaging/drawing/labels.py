@@ -17,7 +17,7 @@ DISTANCES = (14, 40, 75, 120, 170)
 def write_labels(picture: Array, labels: dict[tuple[int, int], str]) -> None:
     reach = POINT_RADIUS + 4
     taken = [Box(x - reach, y - reach, x + reach, y + reach) for x, y in labels]
-    boxes = []
+    boxes: list[Box] = []
     for point, text in labels.items():
         boxes.append(_free_box(picture, point, text, taken + boxes))
     for (x, y), box in zip(labels, boxes, strict=True):

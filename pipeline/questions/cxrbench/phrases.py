@@ -46,7 +46,7 @@ def _candidates(film: Row, mentions: Mentions, bench: Bench) -> Iterator[Candida
         statuses = {row["status"] for row in rows}
         if term not in terms or not terms[term].asked or statuses not in ({"present"}, {"absent"}):
             continue
-        about = {"finding": term, "rows": rows}
+        about: Row = {"finding": term, "rows": rows}
         is_there = statuses == {"present"}
         if is_there or _rules_out(mentions, bench, term):
             own = {"axis": "negation", "own": {"denied": not is_there}}

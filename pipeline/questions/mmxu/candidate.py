@@ -34,7 +34,7 @@ class Comparison:
         return (*(film["image_id"] for film in self.films), self.basis, self.region, self.finding)
 
     def row(self) -> Row:
-        prior_value, value = [value for value, _ in self.readings] or [None, None]
+        (prior_value, _), (value, _) = self.readings or [(None, None)] * 2
         return {
             "image_id": self.film["image_id"],
             "prior_image_id": self.prior and self.prior["image_id"],

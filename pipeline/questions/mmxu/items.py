@@ -61,12 +61,12 @@ def change_options(case: Comparison, material: Material) -> dict[str | None, str
     """By change, with the one that is never right under None."""
     words = wording()
     if case.basis != "measurement":
-        return {**words.stated_options, None: words.never_stated}
+        return dict([*words.stated_options.items(), (None, words.never_stated)])
     measure, own = material.rules.change.measures[case.task], words.measures[case.task].options
     moved = {
         change: own.get(change, f"It is {change}") for change in (measure.rises, measure.falls)
     }
-    return {**moved, UNCHANGED: words.unchanged, None: words.never_measured}
+    return dict([*moved.items(), (UNCHANGED, words.unchanged), (None, words.never_measured)])
 
 
 def evidence(case: Comparison) -> list[Row]:

@@ -41,8 +41,9 @@ class Reviewer:
         url = self._settings.url
         if self._material.restricted and not is_local(url) and not self._settings.allow_remote:
             raise CxrforgeError(
-                f"The source is credentialed, and checking would send its reports to {without_secrets(url)}. "
-                "If its terms allow that, set release.language_model.allow_remote = true."
+                f"The source is credentialed, and checking would send its reports to "
+                f"{without_secrets(url)}. If its terms allow that, set "
+                "release.language_model.allow_remote = true."
             )
         values = words_for(case, self._material) | {
             "sentence": case.sentence,

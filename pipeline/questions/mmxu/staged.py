@@ -77,7 +77,7 @@ def _balanced(cases: list[Comparison], edge: float) -> list[Comparison]:
             kinds[case.change == UNCHANGED, *(distance > 0 for distance, _ in distances)].append(
                 case
             )
-    steady = []
+    steady: list[Comparison] = []
     for pair in zip_longest(kinds[True, False, False], kinds[True, True, True]):
         steady += filter(None, pair)
         if None in pair:

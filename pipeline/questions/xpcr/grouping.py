@@ -31,7 +31,8 @@ def _pairs(chain: Chain, cases: list[ChainCase], material: Material) -> list[Gro
     kinds: dict[tuple[object, ...], Group] = defaultdict(list)
     for case in sorted(cases, key=lambda each: material.rank(chain.name, each.film["image_id"])):
         kinds[_kind(chain, case)].append(case)
-    ledger, pairs = Ledger(material.settings.max_cases_per_patient), []
+    ledger = Ledger(material.settings.max_cases_per_patient)
+    pairs: list[Group] = []
     waiting = sorted(kinds, key=lambda kind: (len(kinds[kind]), material.rank(kind)))
     while waiting and 2 * len(pairs) + 2 <= material.settings.case_limit:
         kind = waiting.pop(0)

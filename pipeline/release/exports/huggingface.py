@@ -19,7 +19,7 @@ def _write(request: Request, folder: Path) -> list[str]:
     suites: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for item in release.items:
         suites[plain_name(item["suite"])][plain_name(item["split"])].append(item)
-    configs = []
+    configs: list[Row] = []
     for suite, splits in sorted(suites.items()):
         files = [
             {"split": split, "path": f"data/{suite}/{split}.parquet"} for split in sorted(splits)

@@ -36,7 +36,7 @@ class Gate:
 
 
 def run_gate(items: list[Row]) -> Gate:
-    results = []
+    results: list[Row] = []
     for cell, questions in _cells(items).items():
         questions.sort(key=lambda item: stable_fraction("gate", item["patient_id"]))
         sheet = Sheet(questions[:MAX_QUESTIONS])

@@ -1,4 +1,4 @@
-"""CXR-BENCH's keys. An option is right if the tables support it, and wrong only if they refute it."""
+"""CXR-BENCH's keys. An option counts as wrong only if the tables refute it."""
 
 import re
 from collections.abc import Callable

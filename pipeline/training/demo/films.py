@@ -23,8 +23,9 @@ class DemoFilm:
 
 
 def frontal_film(projection: Projection, usual: Anatomy, visit: Visit) -> DemoFilm:
-    scapulae = {"scapula_inside_wall": (48, 48) if visit.view == "AP" else (0, 0)}
-    anatomy = replace(usual, cardiothoracic_ratio=visit.ctr, **scapulae | visit.anatomy)
+    scapulae = (48, 48) if visit.view == "AP" else (0, 0)
+    anatomy = replace(usual, cardiothoracic_ratio=visit.ctr, scapula_inside_wall=scapulae)
+    anatomy = replace(anatomy, **visit.anatomy)
     phantom = frontal_phantom(projection, anatomy)
     masks = phantom.masks
     phantom.layers["soft"] = (
@@ -57,7 +58,7 @@ def _effusion(lung: Mask, depth: float) -> Array:
     towards_wall = ((x - box.x_min) / box.width).clip(0, 1)
     below_surface = y - box.y_max + depth * (0.9 + 0.5 * towards_wall**4)
     fluid = 85 * (below_surface / 14).clip(0, 1) * lung * (depth > 0)
-    return cv2.GaussianBlur(fluid.astype(np.float32), (0, 0), 2)
+    return np.asarray(cv2.GaussianBlur(fluid.astype(np.float32), (0, 0), 2))
 
 
 def _cropped(film: Array, lungs: Mask, edge: str | None) -> Array:
