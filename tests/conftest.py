@@ -6,6 +6,8 @@ import pytest
 from hypothesis import settings
 
 from pipeline.resources import DEMO_COHORT
+from pipeline.tasks import all_tasks
+from tests.chat_server import ChatServer
 from tests.support import build, demo_films
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -35,3 +37,34 @@ def small_source(tmp_path):
     for number, path in enumerate(demo_films()[:4]):
         shutil.copy(path, folder / f"film{number}.jpg")
     return folder
+
+
+@pytest.fixture
+def demo_copy(demo, tmp_path):
+    return shutil.copytree(demo, tmp_path / "out")
+
+
+@pytest.fixture(scope="session")
+def full_release(demo, tmp_path_factory):
+    """All twelve tasks. Thresholds move to where the simulated films have both labels."""
+    out = tmp_path_factory.mktemp("all-tasks")
+    shutil.copytree(demo, out, dirs_exist_ok=True, ignore=shutil.ignore_patterns("releases"))
+    thresholds = {
+        "ascending_aorta_enlargement": {"normal_to": 0.015, "abnormal_from": 0.03},
+        "carina_angle": {"normal_to": 82},
+        "descending_aorta_tortuous": {"abnormal_from": 0.25},
+        "inspiration": {"good_from": 10},
+        "mediastinal_widening": {"PA": 0.25},
+        "rotation": {"abnormal_below": 0.78},
+        "trachea_deviation": {"deviated_beyond": 0.25},
+    }
+    tight = {"uncertainty": {"floor": 0.002, "scale": 0.0}, "qc": {"confidence": {"min": 0.8}}}
+    rules = {task: tight | {"threshold": values} for task, values in thresholds.items()}
+    release = {"experimental_tasks": list(all_tasks()), "cases_per_task": 8}
+    return build(DEMO_COHORT, out, rules=rules, release=release).release.path
+
+
+@pytest.fixture
+def chat_server():
+    with ChatServer() as server:
+        yield server

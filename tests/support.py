@@ -7,8 +7,15 @@ from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.encaps import encapsulate
 
 from pipeline.build import Build, run_build
+from pipeline.qc.rules import load_rules
+from pipeline.questions import all_suites
+from pipeline.questions.pool import film_pool
+from pipeline.questions.suite import Material
+from pipeline.release.key_checks import Facts, wrong_keys
 from pipeline.resources import DEMO_COHORT
 from pipeline.settings import Settings
+from pipeline.tables.published import Tables
+from pipeline.tables.schema import SCHEMAS
 
 
 def build(source, out, until=None, **settings):
@@ -72,3 +79,42 @@ def lookup_table(values, first, bits):
     item.add_new("LUTDescriptor", "US", [len(values), first, bits])
     item.add_new("LUTData", "OW", np.asarray(values, "<u2").tobytes())
     return [item]
+
+
+def items_of(release, suite=None):
+    """With `right`, the texts of the keyed options."""
+    rows = pd.read_parquet(release / "items.parquet")
+    rows["right"] = [
+        [options[ord(letter) - 65] for letter in answer]
+        for options, answer in zip(rows["options"], rows["answer"], strict=True)
+    ]
+    return rows[rows["suite"] == suite] if suite else rows
+
+
+def material(folder, images, rules=None, release=None, **tables):
+    """Made-up tables for a suite, at a scale that no network need run for."""
+    rows = [
+        dict.fromkeys(SCHEMAS["images"].names)
+        | dict.fromkeys(
+            ("patient_id", "study_id", "path", "sha256", "pixel_digest"), row["image_id"]
+        )
+        | {"view": "PA", "width": 1000, "height": 1000}
+        | row
+        for row in images
+    ]
+    stored = Tables(folder)
+    for name in SCHEMAS:
+        stored.publish_rows(name, (tables | {"images": rows}).get(name, []))
+    settings = Settings.model_validate({"rules": rules or {}, "release": release or {}})
+    return Material(
+        stored, load_rules(settings), settings.release, film_pool(rows, settings.release)[0]
+    )
+
+
+def written(suite, made):
+    """A suite's items, once their keys have been derived again."""
+    draft = all_suites()[suite].write(made)
+    assert list(wrong_keys(draft.items, Facts(made.tables, made.rules, draft.pictures))) == []
+    for item in draft.items:
+        item["right"] = [item["options"][ord(letter) - 65] for letter in item["answer"]]
+    return draft

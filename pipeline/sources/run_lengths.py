@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from pipeline.imaging.arrays import bounding_box
 from pipeline.sources.csv_table import CsvRow
 
 SIDE = 1024
@@ -26,13 +27,7 @@ def mask_boxes(row: CsvRow, column: str) -> list[list[float]]:
     lengths = [*map(int, words), SIDE**2 - sum(map(int, words))]
     flat = np.repeat(np.arange(len(lengths), dtype=np.uint16) % 2, lengths).astype(np.uint8)
     mask = np.ascontiguousarray(flat.reshape(SIDE, SIDE).T)
-    joined = cv2.morphologyEx(
-        mask,
-        cv2.MORPH_CLOSE,
-        np.ones((JOINED_WITHIN,) * 2, np.uint8),
-        borderType=cv2.BORDER_CONSTANT,
-        borderValue=(0,),
-    )
-    pieces = cv2.connectedComponentsWithStats(np.maximum(joined, mask))[2][1:].tolist()
-    kept = [piece for piece in pieces if piece[4] >= SMALLEST_AREA] or pieces
-    return [[x, y, x + width, y + height] for x, y, width, height, _ in kept]
+    count, lesions = cv2.connectedComponents(cv2.dilate(mask, np.ones((JOINED_WITHIN,) * 2)))
+    pieces = [(lesions == number) & (mask > 0) for number in range(1, count)]
+    kept = [piece for piece in pieces if piece.sum() >= SMALLEST_AREA] or pieces
+    return [list(bounding_box(piece)) for piece in kept]

@@ -48,6 +48,8 @@ def test_a_killed_build_resumes_quietly_and_gives_the_same_tables(demo, tmp_path
         (["source", "--out", "source"], 2, "is the source itself"),
         (["source", "--out", "out", "--until", "mask"], 2, "Did you mean 'masks'?"),
         (["source", "--out", "out", "--suites", "other"], 2, "cxreasonbench"),
+        (["source", "--out", "out", "--version", "../1"], 2, "letters, digits"),
+        (["source", "--out", "out", "--cases", "0"], 2, 'from 1 up, or "all"'),
         (["source", "--out", "out"], 1, "holds no DICOM, JPEG or PNG"),
     ],
 )
@@ -86,6 +88,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path, environment):
         wheel.extractall(tmp_path / "site")
     installed = environment | {"PYTHONPATH": os.fspath(tmp_path / "site")}
     subprocess.run([sys.executable, "-m", "flows", "demo"], cwd=tmp_path, env=installed, check=True)
+    assert (tmp_path / "out/demo/evaluations/1.0.0/random/metrics.json").is_file()
     assert (
         str(tmp_path / "site") in (tmp_path / "out/demo/releases/1.0.0/manifest.json").read_text()
     )

@@ -24,7 +24,7 @@ def eventually(probe, seconds=240):
     pytest.fail("Prefect did not get there in time")
 
 
-def test_a_served_deployment_builds_fails_and_stops(small_source, tmp_path, environment):
+def test_a_served_deployment_builds_fails_and_stops(demo, small_source, tmp_path, environment):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     api = f"http://127.0.0.1:{port}/api"
@@ -40,14 +40,14 @@ def test_a_served_deployment_builds_fails_and_stops(small_source, tmp_path, envi
         str(port),
     ]
 
-    def run(*parameters):
+    def run(*parameters, deployment=DEPLOYMENT):
         arguments = [part for parameter in parameters for part in ("-p", parameter)]
         client = environment | {"PREFECT_API_URL": api, "DO_NOT_TRACK": "1"}
         trigger = [
             "prefect",
             "deployment",
             "run",
-            DEPLOYMENT,
+            deployment,
             "--watch",
             "--watch-interval",
             "1",
@@ -73,6 +73,10 @@ def test_a_served_deployment_builds_fails_and_stops(small_source, tmp_path, envi
                 return names if names and names[0].startswith("publish") else None
 
             assert set(eventually(task_names)[1:]) <= {"shard-0", "shard-1"}
+
+            scored = (f"release={demo}/releases/1.0.0", "model=oracle", "out=scored", "limit=1")
+            assert run(*scored, deployment="evaluate-release/default").returncode == 0
+            assert (tmp_path / "scored/metrics.json").is_file()
 
             assert run("source=unmounted").returncode == 1
             states = [

@@ -1,19 +1,23 @@
-import csv
 import hashlib
 import json
 import shutil
 
-import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
-from pipeline.release import writer
-from pipeline.release.exports import export
-from pipeline.release.versions import Version, latest_version, next_version
+from flows.cli import app
+from pipeline.errors import CxrforgeError
+from pipeline.release import manifest as manifest_module
+from pipeline.release.diff import diff
+from pipeline.release.stored import StoredRelease
+from pipeline.release.verify import faults
+from pipeline.release.versions import Version, compare, latest_version, next_version
 from pipeline.resources import DEMO_COHORT
-from tests.support import build, demo_films, findings
+from tests.support import build, items_of
 
-ITEM = dict.fromkeys(["question", "options", "answer_boxes", "images", "split"], "") | {
+ITEM = dict.fromkeys(["question", "answer_boxes", "images", "split"], "") | {
     "item_id": "a",
+    "options": ["Yes", "No"],
     "answer": ["A"],
 }
 
@@ -26,25 +30,27 @@ def test_the_manifest_covers_every_file_and_every_image_exists(demo):
         path.relative_to(release).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
         for path in files
     }
-    items = pd.read_parquet(release / "items.parquet")
+    items = items_of(release)
     assert manifest["counts"]["items"] == len(items)
-    for stage, root in (("init", DEMO_COHORT), ("2", release)):
-        assert all(
-            (root / path).is_file()
-            for paths in items["images"][items["stage"] == stage]
-            for path in paths
-        )
+    assert set(items["suite"]) == {"cxreasonbench", "mmxu", "cxrbench", "xpcr"}
+    assert items.groupby("patient_id")["split"].nunique().max() == 1
+    for path in items["images"].explode().dropna():
+        assert (release / path).is_file() != (DEMO_COHORT / path).is_file()
+    assert manifest["gate"]["passed"]
+    assert not manifest["restricted"]
     assert "simulated" in (release / "README.md").read_text()
 
 
-def test_a_release_is_whole_or_absent(demo, tmp_path, monkeypatch):
+def test_a_release_is_whole_or_absent_and_repeats_byte_for_byte(demo, tmp_path, monkeypatch):
     out = shutil.copytree(demo, tmp_path / "out", ignore=shutil.ignore_patterns("releases"))
     with monkeypatch.context() as patch:
-        patch.setattr(writer, "checksums", lambda _: (_ for _ in ()).throw(OSError("disk full")))
+        patch.setattr(
+            manifest_module, "checksums", lambda _: (_ for _ in ()).throw(OSError("disk full"))
+        )
         with pytest.raises(OSError, match="disk full"):
             build(DEMO_COHORT, out)
     assert not list(out.glob("releases/*"))
-    again = build(DEMO_COHORT, out).release.path / "items.parquet"
+    again = build(DEMO_COHORT, out, workers=3).release.path / "items.parquet"
     assert again.read_bytes() == (demo / "releases/1.0.0/items.parquet").read_bytes()
 
 
@@ -53,12 +59,13 @@ def test_a_release_is_whole_or_absent(demo, tmp_path, monkeypatch):
     [
         ([ITEM, ITEM | {"item_id": "b"}], "1.3.0"),
         ([ITEM | {"answer": ["B"]}], "2.0.0"),
+        ([ITEM | {"options": ["No", "Yes"]}], "2.0.0"),
         ([ITEM | {"item_id": "b"}], "2.0.0"),
         ([ITEM | {"evidence": "more"}], "1.2.4"),
     ],
 )
 def test_versions_follow_what_changed(new, expected):
-    assert str(next_version(Version(1, 2, 3), [ITEM], new)) == expected
+    assert str(next_version(Version(1, 2, 3), compare([ITEM], new))) == expected
 
 
 def test_versions_sort_as_numbers(tmp_path):
@@ -67,27 +74,56 @@ def test_versions_sort_as_numbers(tmp_path):
     assert latest_version(tmp_path) == (10, 0, 0)
 
 
-def test_chexstruct_csvs(demo, tmp_path):
-    export(demo, "chexstruct", tmp_path)
-    assert len(list(tmp_path.glob("*.csv"))) == 12
-    rows = pd.read_csv(tmp_path / "cardiomegaly.csv")
-    assert (
-        " ".join(rows.columns) == "image_file viewposition heart_xmin heart_xmax heart_width "
-        "lung_xmin lung_xmax lung_width ctr label"
-    )
-    assert len(rows) == findings(demo, "cardiomegaly")["qc_passed"].sum()
-    assert (rows["heart_width"] / rows["lung_width"] - rows["ctr"]).abs().max() < 0.009
-    assert rows["label"].equals(
-        (rows["ctr"] >= rows["viewposition"].map({"PA": 0.5, "AP": 0.55})).astype(int)
-    )
-    inclusion = pd.read_csv(tmp_path / "inclusion.csv")
-    assert inclusion.filter(like="label_").min(axis=1).equals(inclusion["label"])
+def test_a_named_version_is_never_overwritten(demo_copy):
+    settings = {
+        "version": "paper",
+        "cases_per_task": 2,
+        "restricted": True,
+        "include_source_images": True,
+    }
+    named = build(DEMO_COHORT, demo_copy, release=settings).release.path
+    assert "**Restricted.**" in (named / "README.md").read_text()
+    assert StoredRelease(named).source == named / "source"
+    assert list(faults(StoredRelease(named))) == []
+    assert build(DEMO_COHORT, demo_copy, release=settings | {"version": None}).release.path == named
+    with pytest.raises(CxrforgeError, match="never overwritten"):
+        build(DEMO_COHORT, demo_copy, release={"version": "paper"})
 
 
-def test_a_file_name_never_becomes_a_formula(tmp_path):
-    (tmp_path / "source").mkdir()
-    shutil.copy(demo_films()[0], tmp_path / "source" / "=1+1.jpg")
-    build(tmp_path / "source", tmp_path / "out", "findings")
-    export(tmp_path / "out", "chexstruct", tmp_path / "csv")
-    (row,) = csv.DictReader((tmp_path / "csv/inclusion.csv").read_text().splitlines())
-    assert (row["image_file"], row["viewposition"]) == ("'=1+1", "N/A")
+def test_verify_names_each_fault(demo_copy, tmp_path):
+    release, source = demo_copy / "releases/1.0.0", shutil.copytree(DEMO_COHORT, tmp_path / "moved")
+    command = ["verify", str(release), "--source", str(source)]
+    assert CliRunner().invoke(app, command).exit_code == 0
+    changed, missing, *_ = sorted(release.glob("rendered/*"))
+    changed.write_bytes(b"x")
+    missing.unlink()
+    (release / "extra.txt").write_text("")
+    film = source / items_of(release, "cxrbench")["images"].iloc[0][0]
+    film.write_bytes(film.read_bytes() + b" ")
+    result = CliRunner().invoke(app, command)
+    assert result.exit_code == 1
+    for fault in (
+        f"{changed} has changed",
+        f"{missing} is missing",
+        "extra.txt is not part",
+        f"{film} has changed",
+    ):
+        assert fault in result.output
+
+
+def test_diff_names_the_setting_and_the_input(demo_copy):
+    old = demo_copy / "releases/1.0.0"
+    removed = items_of(old).query("task == 'inclusion'")["image_id"].iloc[0]
+    rules = {"cardiomegaly": {"threshold": {"PA": 0.51}}}
+    new = build(DEMO_COHORT, demo_copy, images={"exclude": [removed]}, rules=rules).release.path
+    assert new.name == "2.0.0"
+    difference = diff(StoredRelease(old), StoredRelease(new))
+    setting = "rules.cardiomegaly.threshold.PA: 0.5 to 0.51"
+    assert {setting, "image removed: 1"} <= set(difference.inputs)
+    rows = [row for row in difference.items if row["suite"] == "cxreasonbench"]
+    assert {(row["change"], row["cause"]) for row in rows if row["image_id"] == removed} == {
+        ("removed", "image removed")
+    }
+    assert {row["task"] for row in rows if setting in row["cause"]} == {"cardiomegaly"}
+    assert "re-keyed" in {row["change"] for row in rows}
+    assert diff(StoredRelease(old), StoredRelease(old)).items == []

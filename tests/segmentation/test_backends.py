@@ -171,7 +171,7 @@ def test_a_chexmask_csv_serves_two_tasks_and_explains_the_rest(source, tmp_path)
     assert findings(tmp_path / "out", "cardiomegaly")["value"].item() == pytest.approx(
         0.6, abs=0.01
     )
-    assert set(summary.release.counts["cases_by_task"]) == {"cardiomegaly", "inclusion"}
+    assert set(summary.tasks) == {"cardiomegaly", "inclusion"}
     assert findings(tmp_path / "out", "rotation")["status"].item() == "unavailable"
     assert any(
         "rotation is unavailable" in note and "right_clavicle" in note for note in summary.notes

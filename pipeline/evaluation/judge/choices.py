@@ -15,7 +15,8 @@ ANSWER_FOLLOWS = re.compile(
     r"(?:is|are|would be|should be)\b:?)"
     r"|\bI(?: would| will|'d|'ll)? (?:choose|select|pick|go with|say)\b:?"
     r"|(?P<change>\b(?:actually|on second thoughts?|on reflection|correction|I meant?|"
-    r"chang(?:e|ing) (?:my answer|that|it) to|so it(?: is|'s))\b[,:]?(?: it(?: is|'s| should be))?)",
+    r"chang(?:e|ing) (?:my answer|that|it) to|so it(?: is|'s))"
+    r"\b[,:]?(?: it(?: is|'s| should be))?)",
     re.IGNORECASE,
 )
 ASIDES = re.compile(
@@ -38,7 +39,8 @@ DISMISSED = re.compile(
     r"\s*(?:is|are|seems?|would be) (?:not|incorrect|wrong|unlikely)\b", re.IGNORECASE
 )
 DENIAL = re.compile(
-    r"\b(?:not|no|without|never|unlikely|rather than|or|if|whether)\b|n't|\?", re.IGNORECASE
+    r"\b(?:not|no|without|never|unlikely|wrong|incorrect|rather than|or|if|whether)\b|n't|\?",
+    re.IGNORECASE,
 )
 ORDINALS = {
     "First": ("1", "1st"),

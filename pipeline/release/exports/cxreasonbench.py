@@ -3,6 +3,7 @@
 import json
 import re
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -59,6 +60,7 @@ def _write(request: Request, folder: Path) -> list[str]:
         _write_json(
             folder.joinpath(*place, f"{plain_name(first['image_id'])}.json"), _entry(rounds, files)
         )
+    files.write_pictures()
     _write_json(folder / "dx_by_dicoms.json", {task: sorted(names) for task, names in ids.items()})
     (folder / "README.md").write_text(dataset_card(release.manifest, False), encoding="utf-8")
     return [
@@ -123,6 +125,7 @@ class _Files:
     def __init__(self, request: Request, folder: Path) -> None:
         self.images, self._request, self._folder = ExportedImages(request), request, folder
         self.film_folder = request.out / "files"
+        self._pictures: dict[Path, str] = {}
 
     def film(self, item: Row) -> str:
         (path,) = item["images"]
@@ -144,25 +147,27 @@ class _Files:
             for path in item["images"]
         ]
         for path, name in zip(item["images"], names, strict=True):
-            self._as_png(path, self._folder / f"segmask_bodypart{name}")
+            self._pictures[self._folder / f"segmask_bodypart{name}"] = path
         return names
 
     def landmarks(self, item: Row) -> str:
         name = f"/{item['task']}/{plain_name(item['image_id'])}.png"
-        self._as_png(item["images"][0], self._folder / f"pnt_on_cxr{name}")
+        self._pictures[self._folder / f"pnt_on_cxr{name}"] = item["images"][0]
         return name
 
     def _part(self, path: str) -> str:
         name = self._request.release.pictures[path]["name"]
         return PARTS.get(name) or plain_name(name)
 
-    def _as_png(self, path: str, target: Path) -> None:
-        if not target.exists():
-            picture = cv2.imdecode(
-                np.frombuffer(self.images.content(path), np.uint8), cv2.IMREAD_COLOR
-            )
+    def write_pictures(self) -> None:
+        def convert(target: Path) -> None:
+            content = np.frombuffer(self.images.content(self._pictures[target]), np.uint8)
+            picture = np.asarray(cv2.imdecode(content, cv2.IMREAD_COLOR))
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(cv2.imencode(".png", np.asarray(picture))[1].tobytes())
+            target.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
+
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(convert, self._pictures))
 
 
 def _write_json(path: Path, value: Row) -> None:

@@ -1,0 +1,205 @@
+import random
+import shutil
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from pipeline.errors import CxrforgeError
+from pipeline.qc.rules import load_rules
+from pipeline.questions import all_suites
+from pipeline.questions.mmxu.measured import judge_change
+from pipeline.release.gate.run import run_gate
+from pipeline.resources import DEMO_COHORT
+from pipeline.settings import Settings
+from pipeline.sources.images_table import image_row, order_visits
+from pipeline.sources.listing import Record
+from pipeline.training.demo.patients import PATIENTS
+from tests.support import build, items_of, material, table, written
+
+CHANGES = ("unchanged", "unchanged", "unchanged", "improved", "worsened")
+
+
+def test_the_demo_keys_are_what_was_simulated(demo):
+    items = items_of(demo / "releases/1.0.0", "mmxu").query("path == 'plain'")
+    assert set(items["basis"]) == {"imagenome", "report", "measurement"}
+    order = table(demo, "images").set_index("path")["visit_order"]
+    for item in items.itertuples():
+        prior, current = (
+            PATIENTS[int(item.patient_id) - 19_000_001][order[path]] for path in item.images
+        )
+        drawn = {"imagenome": "effusion_mm", "report": "nodule_mm", "measurement": "ctr"}[
+            item.basis
+        ]
+        growth = getattr(current, drawn) - getattr(prior, drawn)
+        assert item.change in (
+            ("worsened", "wider")
+            if growth > 0
+            else ("improved", "narrower")
+            if growth
+            else ("unchanged",)
+        )
+    assert "previous radiograph" not in items.to_json()
+    assert table(demo, "comparisons")["discard"].isna().sum() == len(items)
+
+
+@pytest.mark.parametrize(
+    ("after", "uncertainty", "expected"),
+    [
+        (0.60, 0.04, "wider"),
+        (0.40, 0.04, "narrower"),
+        (0.57, 0.04, None),
+        (0.56, 0.01, None),
+        (0.52, 0.04, None),
+        (0.51, 0.04, "unchanged"),
+    ],
+)
+def test_a_change_lies_beyond_both_uncertainties_and_the_margin(after, uncertainty, expected):
+    measure = load_rules(Settings()).change.measures["heart_size"]
+    assert judge_change((0.5, uncertainty), (after, uncertainty), measure) == expected
+
+
+def stated(folder, patients=300, **release):
+    images, statements = [], []
+    for patient in range(patients):
+        chance = random.Random(patient)
+        for visit in range(2):
+            images.append(
+                {
+                    "image_id": f"{patient}-{visit}",
+                    "patient_id": str(patient),
+                    "visit_order": visit,
+                    "previous_study_id": f"{patient}-{visit - 1}",
+                }
+            )
+        for region in ("left lung", "right lung"):
+            said = {
+                "region": region,
+                "finding": chance.choice(["opacity", "nodule"]),
+                "change": chance.choice(CHANGES),
+            }
+            statements.append(
+                {"image_id": f"{patient}-1", "basis": "report", "sentence": f"It {said['change']}"}
+                | said
+            )
+    return material(folder, images, release=release, statements=statements)
+
+
+def test_items_are_balanced_and_pass_the_gate(tmp_path):
+    draft = written("mmxu", stated(tmp_path, cases_per_task=144))
+    cells = Counter((item["region"], item["finding"], item["change"]) for item in draft.items)
+    assert (len(cells), set(cells.values())) == (12, {12})
+    assert set(Counter(item["answer"][0] for item in draft.items).values()) == {36}
+    assert len({item["image_id"] for item in draft.items}) == 144
+    assert len({frozenset(item["options"]) for item in draft.items}) == 1
+    assert run_gate(draft.items).leaks == []
+    kept = Counter(row["discard"] is None for row in draft.comparisons if row["basis"] == "report")
+    assert kept == {True: 144, False: 600 - 144}
+
+
+def test_measured_pairs_must_be_comparable(tmp_path, monkeypatch):
+    monkeypatch.setattr("pipeline.questions.mmxu.staged_items", lambda *_: [])
+    later = {
+        "fine": {},
+        "other view": {"view": "AP"},
+        "tied": {"visit_order": 0},
+        "undated": {"visit_order": None},
+        "shallow": {"aspect": 0.7},
+        "failed": {"qc_passed": False},
+    }
+    images, findings, measurements = [], [], []
+    for patient, changes in later.items():
+        for visit, own in enumerate([{}, changes]):
+            row = {
+                "image_id": f"{patient}-{visit}",
+                "patient_id": patient,
+                "visit_order": 3 * visit,
+                "qc_passed": True,
+                "aspect": 0.9,
+            } | own
+            images.append(row)
+            findings.append(
+                row | {"task": "cardiomegaly", "value": 0.4 + 0.2 * visit, "uncertainty": 0.02}
+            )
+            measurements += [
+                row | {"task": "inclusion", "name": name, "value": row["aspect"]}
+                for name in ("lung_aspect", "lung_symmetry")
+            ]
+    draft = written(
+        "mmxu", material(tmp_path, images, findings=findings, measurements=measurements)
+    )
+    assert [(row["image_id"], row["change"]) for row in draft.comparisons if row["change"]] == [
+        ("fine-1", "wider")
+    ]
+
+
+def test_a_study_that_is_absent_still_comes_between():
+    def record(day, patient="p"):
+        return Record(f"{patient}{day}", "", patient_id=patient, day=day)
+
+    rows = [
+        image_row(each, {})
+        for each in (record(1), record(3), record(4), record(1, "q"), record(2, "q"))
+    ]
+    order_visits(rows, [record(2), record(None, "q")])
+    assert [row["previous_study_id"] for row in rows] == [None, "p2", "p3", None, None]
+    assert [row["visit_order"] for row in rows] == [0, 1, 2, 0, 1]
+
+
+def test_graphs_from_a_zip_and_broken_files(demo, demo_copy, tmp_path):
+    source = shutil.copytree(
+        DEMO_COHORT, tmp_path / "source", ignore=shutil.ignore_patterns("chest-imagenome")
+    )
+    graphs = shutil.copytree(DEMO_COHORT / "chest-imagenome", tmp_path / "graphs")
+    settings = {"annotations": {"imagenome": shutil.make_archive(tmp_path / "all", "zip", graphs)}}
+    build(source, demo_copy, "findings", **settings)
+    assert table(demo_copy, "statements").equals(table(demo, "statements"))
+
+    next(graphs.rglob("*.json")).write_text('{"objects": [')
+    next(source.rglob("s*.txt")).write_bytes(bytes(range(256)))
+    summary = build(
+        source,
+        demo_copy,
+        "findings",
+        annotations={"imagenome": graphs},
+        errors={"max_files": 0, "max_share": 0},
+    )
+    assert summary.errors == {"broken_report": 1, "broken_scene_graph": 1}
+    assert table(demo_copy, "findings").equals(table(demo, "findings"))
+    with pytest.raises(CxrforgeError, match="holds no scene graphs"):
+        build(source, demo_copy, annotations={"imagenome": tmp_path / "unmounted"})
+
+
+def test_a_language_model_rewords_and_checks_once(tmp_path, chat_server):
+    def respond(body):
+        prompt = body["messages"][0]["content"]
+        if prompt.startswith("Reword"):
+            return (
+                "Has it improved?"
+                if "nodule" in prompt
+                else f"Kindly: {prompt.partition('Question: ')[2]}"
+            )
+        return "No" if "left lung" in prompt else "Yes."
+
+    chat_server.respond = respond
+    made = stated(
+        tmp_path, 40, language_model={"url": chat_server.url, "model": "m", "check": True}
+    )
+    items = written("mmxu", made).items
+    assert {(item["region"], item["finding"], "Kindly" in item["question"]) for item in items} == {
+        ("right lung", "opacity", True),
+        ("right lung", "nodule", False),
+    }
+    asked = len(chat_server.requests)
+    assert written("mmxu", made).items == items
+    assert len(chat_server.requests) == asked
+
+
+def test_credentialed_reports_stay_on_this_machine(tmp_path, chat_server, monkeypatch):
+    monkeypatch.setattr("pipeline.questions.mmxu.language_model.is_local", lambda _: False)
+    made = stated(
+        tmp_path, 40, language_model={"url": chat_server.url, "model": "m", "check": True}
+    )
+    with pytest.raises(CxrforgeError, match="allow_remote"):
+        all_suites()["mmxu"].write(replace(made, restricted=True))
+    assert chat_server.requests == []

@@ -1,0 +1,81 @@
+import subprocess
+import sys
+
+import pytest
+
+from pipeline.errors import CxrforgeError
+from pipeline.qc.rules import RuleBook
+from pipeline.questions.cxreasonbench.wording import task_wordings
+from pipeline.release.key_checks import Facts, wrong_keys
+from pipeline.release.stored import StoredRelease
+from pipeline.resources import DEMO_COHORT
+from pipeline.tables.published import Tables
+from tests.support import build
+
+
+@pytest.fixture(scope="module")
+def checked(full_release):
+    release = StoredRelease(full_release)
+    rules = RuleBook.model_validate(release.manifest["rules"])
+    return release.items, Facts(Tables(full_release.parents[1]), rules, release.pictures)
+
+
+def test_a_wrong_key_is_found_at_every_stage_of_every_task(checked):
+    items, facts = checked
+    assert list(wrong_keys(items, facts)) == []
+    victims = {
+        (item["suite"], item["task"], item["path"], item["stage"]): item["item_id"]
+        for item in items
+    }
+    assert len(victims) > 150
+
+    def spoilt(item):
+        wrong = next(letter for letter in "ABCDE" if letter not in item["answer"])
+        return item | {"answer": [wrong]} if item["item_id"] in victims.values() else item
+
+    found = {fault.split()[0] for fault in wrong_keys(list(map(spoilt, items)), facts)}
+    assert found >= set(victims.values())
+
+
+@pytest.mark.parametrize(
+    ("chosen", "change", "fault"),
+    [
+        (
+            {"task": "mediastinal_widening", "stage": "4"},
+            lambda i: {"question": i["question"].replace("0.25", "0.28")},
+            "threshold in the question",
+        ),
+        (
+            {"suite": "mmxu", "path": "plain"},
+            lambda i: {"images": i["images"][::-1]},
+            "not of an earlier visit",
+        ),
+        (
+            {"path": "path2", "stage": "1"},
+            lambda i: {"images": [*i["images"][1:], i["images"][0]]},
+            "the tables give",
+        ),
+    ],
+)
+def test_faults_beside_the_key_are_found(checked, chosen, change, fault):
+    items, facts = checked
+    changed = [item | change(item) if chosen.items() <= item.items() else item for item in items]
+    assert any(fault in found for found in wrong_keys(changed, facts))
+
+
+def test_a_template_that_inverts_its_question_stops_the_release(demo_copy, monkeypatch):
+    inverted = task_wordings()["cardiomegaly"].model_copy(
+        update={"init": ("Is the heart's size normal?",)}
+    )
+    monkeypatch.setitem(task_wordings(), "cardiomegaly", inverted)
+    with pytest.raises(CxrforgeError, match="keys do not follow from the tables"):
+        build(DEMO_COHORT, demo_copy, release={"seed": 1})
+    assert [path.name for path in demo_copy.glob("releases/*")] == ["1.0.0"]
+
+
+def test_the_checks_share_no_code_with_the_suites():
+    probe = (
+        "import sys, pipeline.discovery as d, pipeline.release.key_checks as k;"
+        "print(len(d.discover(k.__name__, k.KeyCheck)), 'pipeline.questions' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "4 False\n"
