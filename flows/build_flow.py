@@ -1,9 +1,12 @@
 """The `build-cxreasonbench` flow: one Prefect task per shard, and one to publish."""
 
+import logging
+import textwrap
 from collections import deque
 from collections.abc import Callable
 
 from prefect import flow, get_run_logger, task
+from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.futures import PrefectFuture, as_completed
 from prefect.task_runners import ThreadPoolTaskRunner
@@ -13,6 +16,7 @@ from flows.request import prepare_build, prepared_build
 from pipeline.build import Build, Summary
 from pipeline.build.job import worker_count
 from pipeline.build.shard import ShardReport
+from pipeline.errors import CxrforgeError
 
 MAX_WORKERS = 256
 
@@ -42,6 +46,8 @@ def build_cxreasonbench(
     workers: int | None = None,
     version: str | None = None,
     cases: int | str | None = None,
+    review: str | None = None,
+    accept_drift: bool = False,
 ) -> Summary:
     """Build the tables and a release.
 
@@ -54,9 +60,11 @@ def build_cxreasonbench(
         workers: Shards to run at once. Default: one per core.
         version: The release's name. Default: a semantic version, from what changed.
         cases: Cases per task, or "all". Default: 100.
+        review: A CSV of verdicts, saved from the report. It is kept for later builds.
+        accept_drift: Write the release even if the settings would withhold it for drift.
     """
     build = prepared_build() or prepare_build(
-        source, out, config, until, suites, workers, version, cases
+        source, out, config, until, suites, workers, version, cases, review, accept_drift
     )
     at_once = worker_count(build.plan.settings.workers)
     waiting = deque(build.plan.shards)
@@ -70,5 +78,18 @@ def build_cxreasonbench(
             build.accept(finished.result())
         progress.announce("Writing the tables and the release")
         summary = publish(build)
-    get_run_logger().info("%s", summary_text(summary))
+    _tell_prefect(summary)
+    if summary.withheld:
+        raise CxrforgeError(
+            f"The release was withheld for drift: {'; '.join(summary.drift)}. See {summary.report}. "
+            "If the change is meant, build with --accept-drift."
+        )
     return summary
+
+
+def _tell_prefect(summary: Summary) -> None:
+    text = summary_text(summary)
+    get_run_logger().log(logging.WARNING if summary.drift else logging.INFO, "%s", text)
+    # Indented, it is a block of code that no file name can break out of.
+    markdown = "# Drift\n\n" * bool(summary.drift) + textwrap.indent(text, "    ")
+    create_markdown_artifact(markdown, key="cxrforge-summary", description="The build's summary")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from flows import evaluation_commands, release_commands
+from flows import audit_commands, evaluation_commands, release_commands
 from flows.failures import plain_failures
 from pipeline import __version__
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pipeline.build import Summary
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(audit_commands.commands)
 app.add_typer(release_commands.commands)
 app.add_typer(evaluation_commands.commands)
 
@@ -69,11 +70,28 @@ def build(
         str | None, typer.Option(help="The release's name. Default: from what changed.")
     ] = None,
     cases: Annotated[str | None, typer.Option(help="Cases per task, or all. Default: 100.")] = None,
+    review: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, dir_okay=False, help="Verdicts saved from the report. They are kept."
+        ),
+    ] = None,
+    accept_drift: Annotated[
+        bool, typer.Option("--accept-drift", help="Release even if drift would withhold it.")
+    ] = False,
 ) -> None:
     """Build the tables and a release. Only what is out of date is done again."""
-    given = {"source": source, "out": out, "config": config}
+    given = {"source": source, "out": out, "config": config, "review": review}
     paths = {name: str(path) for name, path in given.items() if path}
-    _run_flow(**paths, until=until, suites=suites, workers=workers, version=version, cases=cases)
+    _run_flow(
+        **paths,
+        until=until,
+        suites=suites,
+        workers=workers,
+        version=version,
+        cases=cases,
+        accept_drift=accept_drift,
+    )
 
 
 @app.command()

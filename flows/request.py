@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from pipeline.build import Build
 from pipeline.errors import UsageError
+from pipeline.release import reviews
 from pipeline.resources import DEMO_COHORT
 from pipeline.settings import ReleaseSettings, Settings, load_settings
 
@@ -29,6 +30,8 @@ def prepare_build(
     workers: int | None = None,
     version: str | None = None,
     cases: int | str | None = None,
+    review: str | None = None,
+    accept_drift: bool = False,
 ) -> Build:
     config_path = Path(config).expanduser() if config else None
     settings = load_settings(config_path)
@@ -36,6 +39,9 @@ def prepare_build(
         settings = settings.model_copy(update={"workers": workers})
     for flag, key, value in (("version", "version", version), ("cases", "cases_per_task", cases)):
         settings = settings if value is None else _with_release(settings, flag, key, value)
+    if accept_drift:
+        drift = settings.drift.model_copy(update={"withhold": False})
+        settings = settings.model_copy(update={"drift": drift})
     source_path = Path(source).expanduser() if source else settings.source
     out_path = Path(out).expanduser() if out else settings.out
     if source_path is None:
@@ -43,7 +49,10 @@ def prepare_build(
     elif out_path is None:
         raise UsageError("There is no output folder. Give --out, or set `out` in the settings.")
     names = [name.strip().lower() for name in (suites or "").split(",") if name.strip()]
-    return Build(source_path, out_path, settings, config=config_path, until=until, suites=names)
+    build = Build(source_path, out_path, settings, config=config_path, until=until, suites=names)
+    if review:
+        reviews.keep(Path(review).expanduser(), out_path)
+    return build
 
 
 def _with_release(settings: Settings, flag: str, key: str, value: int | str) -> Settings:

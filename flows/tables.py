@@ -2,10 +2,14 @@
 
 import io
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 WIDTH = 200
 
@@ -17,14 +21,28 @@ def table_text(
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for at, heading in enumerate(headings):
         table.add_column(
-            _printable(heading), justify="left" if at in left else "right", overflow="fold"
+            printable(heading), justify="left" if at in left else "right", overflow="fold"
         )
     for row in rows:
-        table.add_row(*map(_printable, row))
+        table.add_row(*map(printable, row))
     text = io.StringIO()
     Console(file=text, width=WIDTH, markup=False, emoji=False, color_system=None).print(table)
     return "\n".join(line.rstrip() for line in text.getvalue().rstrip().splitlines()) + "\n"
 
 
-def _printable(cell: str) -> str:
+def result_text(result: "pa.Table", most_rows: int) -> str:
+    columns = [column.to_pylist() for column in result.slice(0, most_rows).columns]
+    rows = [
+        ["" if cell is None else str(cell) for cell in row] for row in zip(*columns, strict=True)
+    ]
+    words = [
+        at for at, cells in enumerate(columns) if not any(type(c) in (int, float) for c in cells)
+    ]
+    more = f"\nShown: {most_rows:,} of {len(result):,} rows. Use --rows or --out for more."
+    return table_text(result.column_names, rows, words).strip("\n") + more * (
+        len(result) > most_rows
+    )
+
+
+def printable(cell: str) -> str:
     return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in cell)

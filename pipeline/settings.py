@@ -124,6 +124,14 @@ class ReleaseSettings(Section):
         return self
 
 
+class DriftSettings(Section):
+    pass_rate: float = Field(default=0.1, ge=0, le=1)
+    distribution: float = Field(default=0.2, ge=0, le=1)
+    image_loss: float = Field(default=0.1, ge=0, le=1)
+    min_films: int = Field(default=30, gt=0)
+    withhold: bool = False
+
+
 class Settings(Section):
     source: Path | None = None
     out: Path | None = None
@@ -133,6 +141,7 @@ class Settings(Section):
     segmenter: SegmenterSettings = SegmenterSettings()
     annotations: AnnotationSettings = AnnotationSettings()
     release: ReleaseSettings = ReleaseSettings()
+    drift: DriftSettings = DriftSettings()
     rules_dir: Path | None = None
     rules: dict[str, dict[str, Any]] = Field(default_factory=dict)
 

@@ -107,7 +107,7 @@ def material(folder, images, rules=None, release=None, **tables):
         stored.publish_rows(name, (tables | {"images": rows}).get(name, []))
     settings = Settings.model_validate({"rules": rules or {}, "release": release or {}})
     return Material(
-        stored, load_rules(settings), settings.release, film_pool(rows, settings.release)[0]
+        stored, load_rules(settings), settings.release, film_pool(rows, settings.release).films
     )
 
 

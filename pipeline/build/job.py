@@ -10,14 +10,17 @@ from typing import Self
 
 import filelock
 
+from pipeline.audit.built import Built, record_build
+from pipeline.audit.report import write_report
 from pipeline.build.plan import Plan
 from pipeline.build.publish import publish_errors, publish_tables
-from pipeline.build.releasing import release_stage
+from pipeline.build.releasing import Outcome, release_stage
 from pipeline.build.shard import ShardReport, ShardRun
 from pipeline.build.summary import Summary, summarise
 from pipeline.errors import CxrforgeError
 from pipeline.settings import Settings
 from pipeline.tables.published import Tables
+from pipeline.tables.schema import Row
 
 
 class Build:
@@ -80,8 +83,33 @@ class Build:
     def finish(self) -> Summary:
         plan = self.plan
         notes = plan.listing.notes + publish_tables(plan, self._reports)
-        release, release_notes = release_stage(plan) if "items" in plan.stages else (None, [])
-        return summarise(plan, self._reports, release, notes + release_notes)
+        if "findings" not in plan.stages:
+            return summarise(plan, self._reports, Outcome(notes=notes))
+        # If the release is refused, `explain` and `report` must still work on the new tables.
+        record_build(plan.out, self._record(Outcome(notes=notes)))
+        outcome = release_stage(plan) if "items" in plan.stages else Outcome()
+        outcome.notes = notes + outcome.notes
+        record_build(plan.out, self._record(outcome))
+        page, report_notes = write_report(Built(plan.out))
+        outcome.notes += report_notes
+        return summarise(plan, self._reports, outcome, page)
+
+    def _record(self, outcome: Outcome) -> Row:
+        plan, listing = self.plan, self.plan.listing
+        source = {"name": listing.name, "path": str(plan.source), "images": self.image_count}
+        return {
+            "source": source | {"absent": len(listing.absent)},
+            "restricted": listing.restricted or plan.settings.release.restricted,
+            "max_pixels": plan.settings.images.max_pixels,
+            "left_out": dict.fromkeys(plan.settings.images.exclude, "images.exclude names it"),
+            "experimental_tasks": plan.settings.release.experimental_tasks,
+            "rules": plan.rules.model_dump(mode="json"),
+            "fingerprints": plan.fingerprints | {"weights": plan.mask_stage.segmenter.fingerprint},
+            "release": outcome.release and outcome.release.path.name,
+            "notes": outcome.notes,
+            "drift": outcome.drift,
+            "withheld": outcome.withheld,
+        }
 
 
 def worker_count(requested: int | None) -> int:

@@ -41,6 +41,8 @@ STAGE_OF_TABLE = {
     "qc": "findings",
     "findings": "findings",
     "comparisons": "items",
+    "sampling": "items",
+    "reviews": "items",
     "items": "items",
 }
 STORED_TABLES = {

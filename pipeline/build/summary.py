@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from pipeline.build.plan import Plan
+from pipeline.build.releasing import Outcome
 from pipeline.build.shard import ShardReport
 from pipeline.release.writer import Release
 from pipeline.tables.published import Tables
@@ -34,6 +35,9 @@ class Summary:
     errors: Counter[str]
     notes: list[str]
     release: Release | None
+    drift: list[str]
+    withheld: bool
+    report: Path | None
     last_stage: str
     rejected: int = 0
     rejections: Counter[str] = field(default_factory=Counter)
@@ -41,7 +45,7 @@ class Summary:
 
 
 def summarise(
-    plan: Plan, reports: list[ShardReport], release: Release | None, notes: list[str]
+    plan: Plan, reports: list[ShardReport], outcome: Outcome, report: Path | None = None
 ) -> Summary:
     summary = Summary(
         out=plan.out,
@@ -53,8 +57,12 @@ def summarise(
             row["code"] for report in reports for row in report.errors + report.annotation_errors
         )
         + Counter(broken_report=len(plan.listing.broken)),
-        notes=notes + [f"{task} is unavailable: {why}." for task, why in plan.unavailable.items()],
-        release=release,
+        notes=outcome.notes
+        + [f"{task} is unavailable: {why}." for task, why in plan.unavailable.items()],
+        release=outcome.release,
+        drift=outcome.drift,
+        withheld=outcome.withheld,
+        report=report,
         last_stage=plan.stages[-1],
     )
     if "findings" not in plan.stages:

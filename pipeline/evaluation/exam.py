@@ -42,16 +42,14 @@ def open_exam(origin: Path, options: Options, needs_images: bool) -> Exam:
         return _published(origin, options, needs_images)
     release = StoredRelease(origin, options.source)
     release.check("items.parquet")
-    items = [
-        item | _shown_size(item, release) for item in _selected(release.items, options, origin)
-    ]
+    items = [item | shown_size(item, release) for item in _selected(release.items, options, origin)]
     for path in sorted({path for item in items for path in item["images"]}) if needs_images else ():
         release.existing(path)
     image = lru_cache(IMAGES_KEPT)(partial(shown_image, release))
     return Exam(release.version, items, release.manifest["restricted"], image, [])
 
 
-def _shown_size(item: Row, release: StoredRelease) -> Row:
+def shown_size(item: Row, release: StoredRelease) -> Row:
     """Boxes are asked for in the pixels that the model is sent."""
     if item["options"]:
         return {}

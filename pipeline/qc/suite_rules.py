@@ -63,6 +63,7 @@ class Term(Section):
     parents: tuple[str, ...] = ()
     resembles: tuple[str, ...] = ()
     asked: bool = True
+    measured_by: tuple[TaskName, ...] = ()
 
 
 class Ontology(Section):

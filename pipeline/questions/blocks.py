@@ -44,7 +44,8 @@ def draw_blocks(
     for candidate in sorted(
         candidates, key=lambda each: material.rank(task, each.film["image_id"], each.answer)
     ):
-        groups[candidate.group][candidate.answer].append(candidate)
+        if (task, candidate.film["image_id"]) not in material.rejected:
+            groups[candidate.group][candidate.answer].append(candidate)
     ledger, room = Ledger(material.settings.max_cases_per_patient), material.settings.case_limit
     blocks = []
     for size in sizes:

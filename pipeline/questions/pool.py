@@ -1,8 +1,9 @@
 """The films that any suite may ask about, and the split that each patient belongs to."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from pipeline.errors import CxrforgeError
 from pipeline.fingerprint import stable_fraction
@@ -21,25 +22,39 @@ OFFICIAL_SPLITS = {
 NIH_FILM = re.compile(r"(\d{8})_\d{3}")
 
 
-def film_pool(images: list[Row], settings: ReleaseSettings) -> tuple[dict[str, Row], list[str]]:
-    """By image id, with notes on what was left out."""
+@dataclass
+class Pool:
+    # By image id.
+    films: dict[str, Row] = field(default_factory=dict)
+    # Rows of `sampling`.
+    left_out: list[Row] = field(default_factory=list)
+
+    @property
+    def notes(self) -> list[str]:
+        counts = Counter(row["discard"] for row in self.left_out)
+        return [
+            f"Films not sampled because {why}: {count:,}." for why, count in sorted(counts.items())
+        ]
+
+
+def film_pool(images: list[Row], settings: ReleaseSettings) -> Pool:
     splits = _official_splits(images) if settings.official_splits else _hashed(images, settings)
     seen = training_patients(images) if settings.exclude_training_patients else set()
-    wanted = settings.only_splits or OFFICIAL_SPLITS
-    distinct: dict[str, Row] = {}
+    pool, first_with = Pool(), dict[str, str]()
     for image in sorted(images, key=lambda image: image["image_id"]):
-        distinct.setdefault(image["pixel_digest"], image)
-    films = {
-        image["image_id"]: image | {"split": splits[image["patient_id"]]}
-        for image in distinct.values()
-        if image["patient_id"] not in seen and splits.get(image["patient_id"]) in wanted
-    }
-    left_out = {
-        "images that duplicate another": len(images) - len(distinct),
-        "patients whom the bundled networks have seen": len(seen),
-        "patients with no official split": len({i["patient_id"] for i in images} - splits.keys()),
-    }
-    return films, [f"Not sampled: {count:,} {what}." for what, count in left_out.items() if count]
+        name, split = image["image_id"], splits.get(image["patient_id"])
+        reasons = {
+            "it duplicates another image": first_with.setdefault(image["pixel_digest"], name)
+            != name,
+            "the bundled networks have seen the patient": image["patient_id"] in seen,
+            "the patient has no official split": split is None,
+            "its split was not asked for": split not in (settings.only_splits or OFFICIAL_SPLITS),
+        }
+        if discard := next((why for why, so in reasons.items() if so), None):
+            pool.left_out.append({"image_id": name, "task": None, "discard": discard})
+        else:
+            pool.films[name] = image | {"split": split}
+    return pool
 
 
 def training_patients(images: Iterable[Row]) -> set[str]:

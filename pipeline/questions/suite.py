@@ -15,6 +15,7 @@ from pipeline.tables.published import Tables
 from pipeline.tables.schema import Row
 
 RENDERED = "rendered"
+REJECTED = "a reviewer rejected it"
 SHOWN_PROPERLY = (
     "frontal_view",
     "field_size",
@@ -34,6 +35,8 @@ class Material:
     # By image id: the rows of `images` that may be asked about, each with its `split`.
     films: dict[str, Row]
     restricted: bool = False
+    # The task and image id of each case that a reviewer rejected.
+    rejected: frozenset[tuple[str, str]] = frozenset()
 
     @cached_property
     def frontal_films(self) -> dict[str, Row]:
@@ -62,6 +65,7 @@ class Draft:
     items: list[Row] = field(default_factory=list)
     # Rows of the release's `pictures`, by path.
     pictures: dict[str, Row] = field(default_factory=dict)
+    sampling: list[Row] = field(default_factory=list)
     comparisons: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

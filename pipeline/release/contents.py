@@ -6,6 +6,8 @@ from pathlib import Path
 
 from pipeline.fingerprint import digest
 from pipeline.questions.suite import Draft, Material
+from pipeline.release.drift import profile
+from pipeline.release.reviews import acceptance
 from pipeline.settings import Settings
 from pipeline.sources.listing import Listing
 from pipeline.tables.schema import Row
@@ -26,7 +28,10 @@ class Provenance:
 
 
 class Contents:
-    def __init__(self, drafts: list[Draft], material: Material, provenance: Provenance) -> None:
+    def __init__(
+        self, drafts: list[Draft], material: Material, provenance: Provenance, reviews: list[Row]
+    ) -> None:
+        self.acceptance = acceptance(reviews)
         self.material, self.provenance = material, provenance
         self.items = [item for draft in drafts for item in draft.items]
         self.pictures = dict(sorted(pair for draft in drafts for pair in draft.pictures.items()))
@@ -49,7 +54,13 @@ class Contents:
         embedded = provenance.settings.release.include_source_images
         statuses = {name: task.status for name, task in rules.tasks.items()}
         checksums = [film["sha256"] for film in self.films]
-        return digest(self.items, checksums, statuses, provenance.restricted, embedded)
+        return digest(
+            self.items, checksums, statuses, provenance.restricted, embedded, self.acceptance
+        )
+
+    @cached_property
+    def profile(self) -> Row:
+        return profile(self.material.tables)
 
     def inventory(self) -> list[Row]:
         labels = {record.image_id: record.labels for record in self.provenance.listing.records}

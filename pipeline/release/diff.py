@@ -86,11 +86,15 @@ class _Causes:
 
 def _recipe(manifest: Row) -> Iterator[tuple[str, object]]:
     """The user's own rule settings are left out: they show in the rules that were in force."""
-    settings = {k: v for k, v in manifest["settings"].items() if k not in ("rules", "rules_dir")}
+    settings = {
+        k: v
+        for k, v in manifest["settings"].items()
+        if k not in ("rules", "rules_dir", "drift", "errors")
+    }
     rules = {"image": manifest["rules"]["image"], **manifest["rules"]["tasks"]}
     rules |= {k: v for k, v in manifest["rules"].items() if k not in ("image", "tasks")}
     yield from _flattened(settings | {"rules": rules})
-    for name in ("weights", "code", "suites", "annotations"):
+    for name in ("weights", "code", "suites", "annotations", "rejections"):
         yield name, manifest["fingerprints"].get(name)
 
 
@@ -106,6 +110,7 @@ def _setting_change(key: str, before: object, after: object) -> str:
     whole = {
         "weights": "the segmenter's weights changed",
         "code": "cxrforge's code or wording changed",
+        "rejections": "reviewers' rejections changed",
         "annotations": "the source's boxes, reports or questions changed",
     }
     return whole.get(key) or f"{key}: {before} to {after}"

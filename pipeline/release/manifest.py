@@ -55,12 +55,15 @@ def describe(version: str, contents: Contents, gate: Gate, previous: StoredRelea
             "images": len(provenance.listing.records),
             "absent": len(provenance.listing.absent),
         },
-        "counts": count_items(contents.items),
+        "counts": count_items(contents.items) | {"films": len(contents.films)},
+        "reviews": contents.acceptance,
+        "profile": contents.profile,
         "notes": contents.notes,
         "fingerprints": provenance.fingerprints
         | {
             "code": package_digest(),
             "rules": digest(rules.model_dump()),
+            "rejections": digest(sorted(contents.material.rejected)),
             "content": contents.fingerprint,
         },
         "settings": settings,

@@ -31,14 +31,16 @@ class Release:
     counts: dict[str, Any]
 
 
-def write_release(out: Path, contents: Contents) -> Release | None:
+def write_release(out: Path, contents: Contents, drift: list[str]) -> Release | None:
     """None if there is nothing to ask. Unchanged items make no new version."""
     if not contents.items:
         return None
     releases, named = out / "releases", contents.material.settings.version
     history = stored_releases(out)
     standing = [each for each in history if each.version == named] if named else history[-1:]
-    if standing and is_whole(standing[0]) and _content(standing[0]) == contents.fingerprint:
+    # Drift needs a new version even so, or every later build would be warned of it again.
+    is_current = standing and _content(standing[0]) == contents.fingerprint and (named or not drift)
+    if is_current and is_whole(standing[0]):
         return Release(standing[0].folder, False, standing[0].manifest["counts"])
     version = named or _automatic_version(releases, contents)
     if (releases / version).exists():
@@ -52,7 +54,7 @@ def write_release(out: Path, contents: Contents) -> Release | None:
     staging = out / BUILD_MARKER / "release"
     shutil.rmtree(staging, ignore_errors=True)
     _write_files(staging, contents)
-    write_manifest(staging, manifest)
+    write_manifest(staging, manifest | {"drift": drift})
     releases.mkdir(exist_ok=True)
     shutil.move(staging, releases / version)
     return Release(releases / version, True, manifest["counts"])

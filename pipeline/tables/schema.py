@@ -159,6 +159,21 @@ SCHEMAS: dict[str, pa.Schema] = {
         column("value", REAL, "The measurement on this film"),
         column("discard", TEXT, "Why no question was made of it; null if one was"),
     ),
+    "sampling": table(
+        IMAGE_ID,
+        column(
+            "task", TEXT, "A task of cxreasonbench; null if the film is left out of every suite"
+        ),
+        column("discard", TEXT, "Why a clear finding did not become a case; null if it did"),
+    ),
+    "reviews": table(
+        column("image_id", TEXT, "Null if the film is no longer in the source"),
+        column("task", TEXT, "The task of the case that was reviewed"),
+        column("verdict", TEXT, "accept or reject"),
+        column("note", TEXT, "The reviewer's"),
+        column("file", TEXT, "The file in the reviews folder that it came from"),
+        column("lapsed", FLAG, "What was measured has changed since, so it no longer counts"),
+    ),
     "errors": table(
         IMAGE_ID,
         PATH,

@@ -38,6 +38,7 @@ def test_a_killed_build_resumes_quietly_and_gives_the_same_tables(demo, tmp_path
     )
     with closing(sqlite3.connect(Path(environment["PREFECT_HOME"]) / "prefect.db")) as database:
         assert ("build-cxreasonbench",) in database.execute("select name from flow").fetchall()
+        assert "Images read: 45" in database.execute("select data from artifact").fetchone()[0]
 
 
 @pytest.mark.parametrize(

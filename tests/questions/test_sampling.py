@@ -28,7 +28,7 @@ def cohort(folder, count, lowest=0.3, **release):
             | label
         )
     made = material(folder, images, release=release, findings=findings)
-    return choose_cases(all_tasks()["cardiomegaly"], made, set())
+    return choose_cases(all_tasks()["cardiomegaly"], made, {})
 
 
 def test_cases_are_level_by_view_label_and_range(tmp_path):

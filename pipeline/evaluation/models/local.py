@@ -28,6 +28,7 @@ class LocalModel:
                 'Local models need transformers. Install "cxrforge[local]".'
             ) from None
         transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
         self._options, self._device, self._lock = options, best_device(), threading.Lock()
         precision = torch.float32 if self._device.type == "cpu" else "auto"
         try:

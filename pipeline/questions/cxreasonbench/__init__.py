@@ -1,6 +1,6 @@
 """CXReasonBench: a diagnosis, then the criterion, anatomy, measurement and decision behind it."""
 
-from pipeline.questions.cxreasonbench.cases import choose_cases
+from pipeline.questions.cxreasonbench.cases import Discards, choose_cases
 from pipeline.questions.cxreasonbench.overlays import FilmOverlays
 from pipeline.questions.cxreasonbench.paths import SUITE_NAME, case_items
 from pipeline.questions.cxreasonbench.stages import Stages
@@ -10,6 +10,7 @@ from pipeline.tasks.task import Task
 
 DRAWN_FROM = ("masks", "landmarks", "measurements")
 ATTEMPTS = 5
+FEW_OVERLAYS = "the masks give too few overlays for stage 2"
 
 
 def _write(material: Material) -> Draft:
@@ -31,9 +32,9 @@ def _write(material: Material) -> Draft:
 
 def _askable_cases(task: Task, material: Material, draft: Draft) -> list[Stages]:
     """A film with too few overlays is replaced, not just dropped, to keep the balance."""
-    unfit: set[str] = set()
+    unfit: Discards = {}
     for _ in range(ATTEMPTS):
-        cases = choose_cases(task, material, unfit)
+        cases = choose_cases(task, material, discards := dict(unfit))
         ids = [case.film["image_id"] for case in cases]
         tables = [material.tables.by_image(name, ids) for name in DRAWN_FROM]
         staged = [
@@ -41,9 +42,17 @@ def _askable_cases(task: Task, material: Material, draft: Draft) -> list[Stages]
             for case, name in zip(cases, ids, strict=True)
         ]
         if all(stages.is_possible for stages in staged):
+            draft.sampling += [
+                {"image_id": name, "task": task.name, "discard": why}
+                for name, why in sorted(discards.items())
+            ]
             return staged
-        unfit |= {name for name, stages in zip(ids, staged, strict=True) if not stages.is_possible}
-    draft.notes.append(f"{task.name} is left out: the masks give too few overlays for stage 2.")
+        unfit |= {
+            name: FEW_OVERLAYS
+            for name, stages in zip(ids, staged, strict=True)
+            if not stages.is_possible
+        }
+    draft.notes.append(f"{task.name} is left out: {FEW_OVERLAYS}.")
     return []
 
 

@@ -45,7 +45,7 @@ class _Comparer:
     def __init__(
         self, name: str, measure: Measure, material: Material, geometry: dict[str, dict[str, float]]
     ) -> None:
-        self._name, self._measure = name, measure
+        self._name, self._measure, self._rejected = name, measure, material.rejected
         self._tolerances = [
             (rule, geometry[key])
             for key, rule in material.rules.change.comparable.items()
@@ -103,6 +103,8 @@ class _Comparer:
     def _film_fault(self, film: Row) -> str | None:
         if film["image_id"] not in self._readings:
             return "the film failed this measurement's QC"
+        if (self._measure.task, film["image_id"]) in self._rejected:
+            return "a reviewer rejected its measurement"
         if film["view"] is None:
             return "the view is unknown"
         return "the order of the visits is unknown" if film["visit_order"] is None else None

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 
 from pipeline.questions.mmxu.candidate import Comparison
-from pipeline.questions.suite import Material
+from pipeline.questions.suite import REJECTED, Material
 
 DIRECTIONS = 3
 Queues = dict[str | None, deque[Comparison]]
@@ -14,6 +14,12 @@ def select(
     candidates: list[Comparison], material: Material, objection: Callable[[Comparison], str | None]
 ) -> list[Comparison]:
     """Sets `discard` on all the rest. Groups take turns, the scarcest first."""
+    for candidate in candidates:
+        if (
+            not candidate.discard
+            and (candidate.task, candidate.film["image_id"]) in material.rejected
+        ):
+            candidate.discard = REJECTED
     sound = [candidate for candidate in candidates if not candidate.discard]
     groups: dict[tuple[str, ...], Queues] = defaultdict(lambda: defaultdict(deque))
     for candidate in sorted(sound, key=lambda each: material.rank("mmxu", each.identity)):

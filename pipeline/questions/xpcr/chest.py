@@ -21,7 +21,10 @@ def chest_cases(chain: Chain, material: Material) -> tuple[list[ChainCase], list
     clear = tasks & pc.field("abnormal").is_valid() & ~pc.field("borderline")
     films: dict[str, dict[str, Row]] = defaultdict(dict)
     for row in material.tables.read("findings", COLUMNS, clear).to_pylist():
-        if row["image_id"] in material.films:
+        if (
+            row["image_id"] in material.films
+            and (row["task"], row["image_id"]) not in material.rejected
+        ):
             films[row["image_id"]][row["task"]] = row
     cases = (reader.case(material.films[name], findings) for name, findings in films.items())
     return [case for case in cases if case], []

@@ -30,7 +30,8 @@ def _pairs(chain: Chain, cases: list[ChainCase], material: Material) -> list[Gro
     """Kinds of case take turns, the rarest first, so that common ones do not use up the room."""
     kinds: dict[tuple[object, ...], Group] = defaultdict(list)
     for case in sorted(cases, key=lambda each: material.rank(chain.name, each.film["image_id"])):
-        kinds[_kind(chain, case)].append(case)
+        if (chain.name, case.film["image_id"]) not in material.rejected:
+            kinds[_kind(chain, case)].append(case)
     ledger = Ledger(material.settings.max_cases_per_patient)
     pairs: list[Group] = []
     waiting = sorted(kinds, key=lambda kind: (len(kinds[kind]), material.rank(kind)))

@@ -1,0 +1,1 @@
+"""From any answer back to the pixels: explain, query and the report."""

@@ -1,0 +1,239 @@
+"""Everything behind one item, or one film, as sections of text and one picture."""
+
+import difflib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from string import ascii_uppercase
+
+import pyarrow.compute as pc
+
+from pipeline.audit import reasons
+from pipeline.audit.annotated import write_annotated
+from pipeline.audit.built import Built
+from pipeline.errors import CxrforgeError, UsageError
+from pipeline.release.exports.images import plain_name
+from pipeline.release.stored import StoredRelease
+from pipeline.tables.schema import Row
+from pipeline.tasks import all_tasks
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    lines: list[str] = field(default_factory=list)
+    # The first row holds the headings.
+    table: list[list[str]] = field(default_factory=list)
+
+
+def explain(built: Built, name: str, picture: Path | None = None) -> list[Section]:
+    release, items = _find_items(built, name)
+    image_id = items[0]["image_id"] if items else _find_image(built, name)
+    sections = [_question(item, release) for item in items if release]
+    errors = [
+        Section("Error", [f"{row['code']}: {row['message']}"])
+        for row in built.rows("errors", image_id)
+    ]
+    if not built.rows("images", image_id):
+        gone = (
+            "It is in no release, because it could not be read."
+            if errors
+            else "Its film is no longer in the tables."
+        )
+        return [*sections, *errors, Section("Film", [gone])]
+
+    evidence = [row for item in items for row in json.loads(item["evidence"])]
+    tasks = _tasks_behind(built, items, evidence) if items else list(all_tasks())
+    shown = [row["image_id"] for row in evidence if row["table"] == "images"] or [image_id]
+    films = [film for each in dict.fromkeys(shown) for film in built.rows("images", each)]
+    if items:
+        sections.append(
+            Section(
+                "Evidence, as the release stored it", list(dict.fromkeys(map(_cited, evidence)))
+            )
+        )
+        sections += _staleness(built, release)
+    for film in films:
+        sections += _film(built, film, tasks)
+    if not items:
+        sections += [*errors, *_standing(built, image_id)]
+    fingerprints = release.manifest["fingerprints"] if release else built.record["fingerprints"]
+    sections.append(
+        Section("Fingerprints", [f"{key}: {value}" for key, value in fingerprints.items()])
+    )
+    path = picture or built.folder / "explained" / f"{plain_name(name)}.png"
+    try:
+        write_annotated(built, films, tasks, items, path)
+    except CxrforgeError as error:
+        return [*sections, Section("Picture", [f"None was drawn. {error}"])]
+    return [*sections, Section("Picture", [str(path)])]
+
+
+def _find_items(built: Built, name: str) -> tuple[StoredRelease | None, list[Row]]:
+    """By item or case id, in the current release or else the newest that has it."""
+    for release in filter(None, [built.release, *reversed(built.releases)]):
+        if items := [item for item in release.items if name in (item["item_id"], item["case_id"])]:
+            return release, items
+    return None, []
+
+
+def _find_image(built: Built, name: str) -> str:
+    matches = (pc.field("image_id") == name) | (pc.field("path") == name)
+    for table in ("images", "errors"):
+        if (
+            found := built.tables.read(table, ["image_id"], matches)["image_id"]
+            .drop_null()
+            .to_pylist()
+        ):
+            return str(found[0])
+    if why := built.record["left_out"].get(name):
+        raise UsageError(f"{name} is in no table and no release, because {why}.")
+    known = built.tables.read("images", ["image_id"])["image_id"].to_pylist()
+    close = difflib.get_close_matches(name, known[:20_000], 1) or known[:1]
+    raise UsageError(
+        f"{built.folder} has no item, case or image '{name}'. An image's id looks like "
+        f"'{next(iter(close), '')}'. A file that the source lists but lacks has no rows."
+    )
+
+
+def _tasks_behind(built: Built, items: list[Row], evidence: list[Row]) -> list[str]:
+    measures = built.rules["change"]["measures"]
+    named = {row.get("task") for row in evidence}
+    named |= {measures.get(item["task"], item)["task"] for item in items}
+    return [task for task in all_tasks() if task in named]
+
+
+def _question(item: Row, release: StoredRelease) -> Section:
+    place = [item["suite"], item["task"], item["path"], item["stage"] and f"stage {item['stage']}"]
+    options = [f"({a}) {text}" for a, text in zip(ascii_uppercase, item["options"], strict=False)]
+    key = ", ".join(item["answer"]) or str(item["answer_boxes"] or "no box")
+    images = [f"Shows: {release.locate(path)}" for path in item["images"]]
+    title = (
+        f"Item {item['item_id']} of release {release.version} ({', '.join(filter(None, place))})"
+    )
+    return Section(
+        title, [item["question"], *options, f"Key: {key} (basis: {item['basis']})", *images]
+    )
+
+
+def _cited(row: Row) -> str:
+    return f"{row['table']}: " + ", ".join(
+        f"{k} {v}" for k, v in row.items() if k != "table" and v is not None
+    )
+
+
+def _staleness(built: Built, release: StoredRelease | None) -> list[Section]:
+    keys = ("masks", "measurements", "findings")
+    if release and any(
+        release.manifest["fingerprints"][key] != built.record["fingerprints"][key] for key in keys
+    ):
+        return [
+            Section(
+                "Warning",
+                ["The tables below were made with other rules or code than that release."],
+            )
+        ]
+    return []
+
+
+def _film(built: Built, film: Row, tasks: list[str]) -> Iterator[Section]:
+    name = film["image_id"]
+    facts = (
+        "path",
+        "patient_id",
+        "study_id",
+        "visit_order",
+        "view",
+        "age_years",
+        "width",
+        "height",
+        "sha256",
+    )
+    lines = [f"{fact}: {film[fact]}" for fact in facts if film[fact] is not None]
+    lines += [
+        f"label: {row['finding']} {row['status']} ({row['origin']})"
+        for row in built.rows("labels", name)
+    ]
+    lines += [
+        f"statement: {row['sentence']} ({row['discard'] or row['change']})"
+        for row in built.rows("statements", name)
+    ]
+    yield Section(f"Film {name}", lines)
+    qc, measurements, landmarks = (
+        built.rows(table, name) for table in ("qc", "measurements", "landmarks")
+    )
+    if qc:
+        yield Section("QC of the whole film", table=_qc_table(qc, None))
+    for finding in (row for row in built.rows("findings", name) if row["task"] in tasks):
+        task, threshold = finding["task"], built.rules["tasks"][finding["task"]]["threshold"]
+        values = [
+            f"{r['name']} {r['value']:g} {r['unit']}".removesuffix(" ratio")
+            for r in measurements
+            if r["task"] == task
+        ]
+        points = [
+            f"{r['name']} ({r['x']:.0f}, {r['y']:.0f})" for r in landmarks if r["task"] == task
+        ]
+        lines = [
+            f"Index: {all_tasks()[task].index} {reasons.interval(finding) or 'not measured'}: {reasons.verdict(finding)}",
+            f"Threshold: {reasons.thresholds(built.rules, task)}. {threshold['reason']} Source: {threshold['source']}",
+            f"Measurements: {', '.join(values) or 'none'}",
+            f"Landmarks: {', '.join(points) or 'none'}",
+        ]
+        yield Section(f"{task} ({finding['status']})", lines, _qc_table(qc, task))
+
+
+def _qc_table(qc: list[Row], task: str | None) -> list[list[str]]:
+    return [["Rule", "Observed", "Limits", "Result"]] + [
+        [
+            row["rule"],
+            "" if row["observed"] is None else f"{row['observed']:g}",
+            reasons.limits(row),
+            row["reason"] or "passed",
+        ]
+        for row in qc
+        if row["task"] == task
+    ]
+
+
+def _standing(built: Built, image_id: str) -> Iterator[Section]:
+    release, qc, sampling = (
+        built.release,
+        built.rows("qc", image_id),
+        built.rows("sampling", image_id),
+    )
+    (film,) = built.rows("images", image_id)
+    items = (
+        [i for i in release.items if i["image_id"] == image_id or film["path"] in i["images"]]
+        if release
+        else []
+    )
+    cases = dict.fromkeys(
+        f"{item['suite']} {item['task']}: case {item['case_id']}" for item in items
+    )
+    yield Section(
+        f"In release {release.version}" if release else "There is no release",
+        list(cases) or ["It is in no item."],
+    )
+    lines = [
+        f"cxreasonbench {f['task']}: {reasons.reason(built, f, qc, sampling)}"
+        for f in built.rows("findings", image_id)
+    ]
+    lines += [f"every suite: {row['discard']}" for row in sampling if row["task"] is None]
+    lines += dict.fromkeys(
+        f"mmxu {row['finding'] or row['basis']}: {row['discard'] or reasons.CHOSEN}"
+        for row in built.rows("comparisons", image_id)
+    )
+    lines += [
+        f"{r['task']}: a reviewer's verdict is {r['verdict']}{' (lapsed)' * r['lapsed']}. {r['note']}"
+        for r in built.rows("reviews", image_id)
+    ]
+    lines += [
+        f"{suite}: no balanced group of cases drew it, or it lacks the labels or findings for one"
+        for suite in ("cxrbench", "xpcr")
+        if release
+        and suite in release.manifest["counts"]["suites"]
+        and all(item["suite"] != suite for item in items)
+    ]
+    yield Section("Why", lines)

@@ -1,0 +1,60 @@
+"""Why a film is, or is not, a case of each task."""
+
+from pipeline.audit.built import Built
+from pipeline.tables.schema import Row
+
+CHOSEN = "it is a case"
+
+
+def reason(built: Built, finding: Row, qc: list[Row], sampling: list[Row]) -> str:
+    """`qc` and `sampling` are the film's rows."""
+    task = finding["task"]
+    if failed := [row for row in qc if row["task"] in (None, task) and not row["passed"]]:
+        return "it failed QC: " + "; ".join(map(failure, failed))
+    if finding["label"] is None:
+        return f"it has no label: {finding['detail']}"
+    if finding["borderline"]:
+        return f"it is borderline: {interval(finding)} comes too near a threshold"
+    for row in sampling:
+        if row["task"] in (None, task):
+            return str(row["discard"] or CHOSEN)
+    if finding["status"] == "experimental" and task not in built.record["experimental_tasks"]:
+        return "the task is experimental, and release.experimental_tasks does not name it"
+    return "the cxreasonbench suite was not built"
+
+
+def failure(row: Row) -> str:
+    observed = (
+        ""
+        if row["observed"] is None or row["rule"] in ("measurable", "available")
+        else f" ({row['observed']:g}, {limits(row)})"
+    )
+    return f"{row['rule']}{observed}: {row['reason'].rstrip('.')}"
+
+
+def limits(row: Row) -> str:
+    bounds = (("at least", row["minimum"]), ("at most", row["maximum"]))
+    return " and ".join(f"{word} {bound:g}" for word, bound in bounds if bound is not None)
+
+
+def interval(finding: Row) -> str:
+    return (
+        "" if finding["value"] is None else f"{finding['value']:.4g} ± {finding['uncertainty']:.2g}"
+    )
+
+
+def verdict(finding: Row) -> str:
+    state = {True: "abnormal", False: "normal", None: "no label"}[finding["abnormal"]]
+    notes = [
+        finding["detail"],
+        "borderline" * finding["borderline"],
+        "failed QC" * (not finding["qc_passed"]),
+    ]
+    return ", ".join(filter(None, [state, *notes]))
+
+
+def thresholds(rules: Row, task: str) -> str:
+    values = rules["tasks"][task]["threshold"]
+    return ", ".join(
+        f"{key} {value:g}" for key, value in values.items() if not isinstance(value, str)
+    )

@@ -1,0 +1,105 @@
+import pytest
+
+from pipeline.errors import CxrforgeError
+from pipeline.release.drift import distance, drift
+from pipeline.release.reviews import acceptance, keep, read_reviews, tokens
+from pipeline.resources import DEMO_COHORT
+from pipeline.settings import DriftSettings
+from pipeline.tables.published import Tables
+from tests.support import build, items_of, material
+
+FILMS = [{"image_id": "00000013"}, {"image_id": "1e5"}]
+
+
+def hearts(folder, value):
+    findings = [
+        film | {"task": "cardiomegaly", "value": each, "label": 1}
+        for film, each in zip(FILMS, (0.6, value), strict=True)
+    ]
+    return material(folder, FILMS, findings=findings).tables
+
+
+def test_a_spreadsheets_copy_is_read_and_a_verdict_lapses(tmp_path):
+    first, second = (
+        token
+        for _, token in sorted(
+            tokens(hearts(tmp_path, 0.7), [("cardiomegaly", f["image_id"]) for f in FILMS]).items()
+        )
+    )
+    saved = tmp_path / "saved.csv"
+    saved.write_bytes(
+        f"Image ID;Verdict;Token;Note\r\n13;Reject;{first};flou é\r\n;;;\r\n1,00E+05;ACCEPT;{second};\r\n".encode(
+            "cp1252"
+        )
+    )
+    keep(saved, tmp_path)
+
+    def standing(value):
+        return {
+            (row["image_id"], row["verdict"], row["note"], row["lapsed"])
+            for row in read_reviews(hearts(tmp_path, value))
+        }
+
+    assert standing(0.7) == {("00000013", "reject", "flou é", False), ("1e5", "accept", "", False)}
+    assert standing(0.65) == {("00000013", "reject", "flou é", False), ("1e5", "accept", "", True)}
+    saved.write_text(f"token,verdict\n{first},maybe\n")
+    with pytest.raises(CxrforgeError, match=r"saved\.csv, line 2: the verdict is 'maybe'"):
+        keep(saved, tmp_path)
+
+
+def test_wilsons_interval():
+    rows = [
+        {"task": "t", "verdict": "accept" if at else "reject", "lapsed": at > 9} for at in range(12)
+    ]
+    assert acceptance(rows) == {"t": {"reviewed": 10, "accepted": 9, "low": 0.5958, "high": 0.9821}}
+
+
+def test_rejected_cases_leave_every_suite(demo_copy):
+    cases = items_of(demo_copy / "releases/1.0.0").groupby("suite").head(1)
+    named = tokens(Tables(demo_copy), zip(cases["task"], cases["image_id"], strict=True))
+    (demo_copy / "reviews").mkdir()
+    (demo_copy / "reviews/mine.csv").write_text(
+        "token,verdict\n" + "".join(f"{token},reject\n" for token in named.values())
+    )
+    remaining = items_of(build(DEMO_COHORT, demo_copy).release.path)
+    assert len(cases) == 4
+    assert not set(cases["case_id"]) & set(remaining["case_id"])
+
+
+def test_what_counts_as_drift():
+    def profile(passed=80, start=0, images=100):
+        return {
+            "images": images,
+            "tasks": {
+                "t": {
+                    "films": images,
+                    "passed": passed,
+                    "percentiles": list(range(start, start + 101)),
+                }
+            },
+        }
+
+    def moved(**now):
+        return list(drift(profile(), profile(**now), DriftSettings()))
+
+    assert distance([1, 2, 3, 4], [3, 4, 5, 6]) == 0.5
+    assert moved(passed=72, start=15) == []
+    assert moved(passed=60) == ["t: the share that passes QC went from 80% to 60%"]
+    assert moved(start=30) == ["t: the distribution moved by 0.30, and its median from 50 to 80"]
+    assert moved(passed=1, images=20) == ["the images fell from 100 to 20"]
+
+
+def test_drift_can_withhold_the_release(demo_copy):
+    strict = {"cardiomegaly": {"qc": {"ctr": {"max": 0.5}}}}
+    summary = build(DEMO_COHORT, demo_copy, rules=strict, drift={"withhold": True})
+    assert (summary.withheld, summary.release, len(list(demo_copy.glob("releases/*")))) == (
+        True,
+        None,
+        1,
+    )
+    assert "the release was withheld" in summary.report.read_text()
+    accepted = build(DEMO_COHORT, demo_copy, rules=strict)
+    assert (
+        "**Drift:** since 1.0.0, cardiomegaly" in (accepted.release.path / "README.md").read_text()
+    )
+    assert build(DEMO_COHORT, demo_copy, rules=strict, drift={"withhold": True}).drift == []
