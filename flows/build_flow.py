@@ -81,8 +81,8 @@ def build_cxreasonbench(
     _tell_prefect(summary)
     if summary.withheld:
         raise CxrforgeError(
-            f"The release was withheld for drift: {'; '.join(summary.drift)}. See {summary.report}. "
-            "If the change is meant, build with --accept-drift."
+            f"The release was withheld for drift: {'; '.join(summary.drift)}. "
+            f"See {summary.report}. If the change is meant, build with --accept-drift."
         )
     return summary
 

@@ -176,8 +176,10 @@ def _film(built: Built, film: Row, tasks: list[str]) -> Iterator[Section]:
             f"{r['name']} ({r['x']:.0f}, {r['y']:.0f})" for r in landmarks if r["task"] == task
         ]
         lines = [
-            f"Index: {all_tasks()[task].index} {reasons.interval(finding) or 'not measured'}: {reasons.verdict(finding)}",
-            f"Threshold: {reasons.thresholds(built.rules, task)}. {threshold['reason']} Source: {threshold['source']}",
+            f"Index: {all_tasks()[task].index} {reasons.interval(finding) or 'not measured'}: "
+            f"{reasons.verdict(finding)}",
+            f"Threshold: {reasons.thresholds(built.rules, task)}. "
+            f"{threshold['reason']} Source: {threshold['source']}",
             f"Measurements: {', '.join(values) or 'none'}",
             f"Landmarks: {', '.join(points) or 'none'}",
         ]
@@ -226,7 +228,8 @@ def _standing(built: Built, image_id: str) -> Iterator[Section]:
         for row in built.rows("comparisons", image_id)
     )
     lines += [
-        f"{r['task']}: a reviewer's verdict is {r['verdict']}{' (lapsed)' * r['lapsed']}. {r['note']}"
+        f"{r['task']}: a reviewer's verdict is {r['verdict']}{' (lapsed)' * r['lapsed']}. "
+        f"{r['note']}"
         for r in built.rows("reviews", image_id)
     ]
     lines += [

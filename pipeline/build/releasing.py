@@ -105,6 +105,7 @@ def _contents(plan: Plan, tables: Tables, provenance: Provenance, reviews: list[
     if reviews:
         lapsed = sum(row["lapsed"] for row in reviews)
         contents.notes.append(
-            f"Reviews: {len(reviews):,} verdicts, of which {len(rejected):,} reject a case and {lapsed:,} have lapsed."
+            f"Reviews: {len(reviews):,} verdicts, of which {len(rejected):,} reject a case "
+            f"and {lapsed:,} have lapsed."
         )
     return contents

@@ -52,7 +52,7 @@ def drift(before: Row, now: Row, limits: DriftSettings) -> Iterator[str]:
                 medians = " to ".join(
                     f"{np.median(each['percentiles']):.3g}" for each in (old, new)
                 )
-                yield f"{task}: the distribution moved by {shift:.2f}, and its median from {medians}"
+                yield f"{task}: the distribution moved by {shift:.2f}, its median from {medians}"
 
 
 def distance(first: list[float], second: list[float]) -> float:

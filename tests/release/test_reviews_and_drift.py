@@ -27,11 +27,8 @@ def test_a_spreadsheets_copy_is_read_and_a_verdict_lapses(tmp_path):
         )
     )
     saved = tmp_path / "saved.csv"
-    saved.write_bytes(
-        f"Image ID;Verdict;Token;Note\r\n13;Reject;{first};flou é\r\n;;;\r\n1,00E+05;ACCEPT;{second};\r\n".encode(
-            "cp1252"
-        )
-    )
+    rows = ["Image ID;Verdict;Token;Note", f"13;Reject;{first};flou é", ";;;"]
+    saved.write_bytes("\r\n".join([*rows, f"1,00E+05;ACCEPT;{second};", ""]).encode("cp1252"))
     keep(saved, tmp_path)
 
     def standing(value):
@@ -85,7 +82,7 @@ def test_what_counts_as_drift():
     assert distance([1, 2, 3, 4], [3, 4, 5, 6]) == 0.5
     assert moved(passed=72, start=15) == []
     assert moved(passed=60) == ["t: the share that passes QC went from 80% to 60%"]
-    assert moved(start=30) == ["t: the distribution moved by 0.30, and its median from 50 to 80"]
+    assert moved(start=30) == ["t: the distribution moved by 0.30, its median from 50 to 80"]
     assert moved(passed=1, images=20) == ["the images fell from 100 to 20"]
 
 

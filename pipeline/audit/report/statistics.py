@@ -65,8 +65,9 @@ class Statistics:
     def _rules(self) -> dict[str | None, list[Row]]:
         rules: dict[str | None, list[Row]] = {}
         for task, rule, low, high, tried, failed, reason, failing, passing in self._rows(
-            f"""select task, rule, min(minimum), min(maximum), count(*), count(*) filter (not passed),
-                   min(reason), {OFFERED} filter (not passed), {OFFERED} filter (passed)
+            f"""select task, rule, min(minimum), min(maximum),
+                   count(*), count(*) filter (not passed), min(reason),
+                   {OFFERED} filter (not passed), {OFFERED} filter (passed)
                 from qc group by 1, 2 order by 6 desc, 2"""
         ):
             rules.setdefault(task, []).append(
@@ -92,10 +93,12 @@ class Statistics:
                     when own.image_id is not null then coalesce(own.discard, 'became a case')
                     else coalesce(whole.discard, 'the task is not released') end as fate,
                    count(*), min_by(f.image_id, hash(f.image_id), 60)
-                from findings f left join {sampling} own on (own.image_id, own.task) = (f.image_id, f.task)
+                from findings f
+                left join {sampling} own on (own.image_id, own.task) = (f.image_id, f.task)
                 left join (from {sampling} where task is null) whole on whole.image_id = f.image_id
                 where f.task = ? group by 1
-                order by fate = 'became a case', fate != 'failed QC', fate != 'borderline', 2 desc, 1""",
+                order by fate = 'became a case', fate != 'failed QC', fate != 'borderline',
+                    2 desc, 1""",
             task,
         )
         own = self._built.rules["tasks"][task]
@@ -131,7 +134,8 @@ class Statistics:
         width = 1 if is_count else (high - low or 1) / (BINS - 1)
         start, bins = low - width / 2, round(high - low) + 1 if is_count else BINS
         rows = self._rows(
-            f"""select {VIEW}, least(greatest(floor((value - $2) / $3), 0), $4 - 1)::int, count(*), {OFFERED}
+            f"""select {VIEW}, least(greatest(floor((value - $2) / $3), 0), $4 - 1)::int,
+                    count(*), {OFFERED}
                 from {passed} group by 1, 2 order by 1 desc, 2""",
             task,
             start,
@@ -194,10 +198,12 @@ class Statistics:
         spellings = [
             name for (name,) in self._rows("select distinct finding from labels order by 1")
         ]
-        said = "(select image_id, view = 'AP' as said from images where view in ('PA', 'AP') and $2 is not null)"
+        said = """(select image_id, view = 'AP' as said from images
+                   where view in ('PA', 'AP') and $2 is not null)"""
         rows = [self._two_by_two("projection", "the view is AP", said, [""])]
-        said = """(select image_id, count(*) filter (finding in $2 and status = 'present') > 0 as said from labels
-                   group by 1 having count(*) filter (finding in $2 and status = 'uncertain') = 0)"""
+        said = """(select image_id, count(*) filter (finding in $2 and status = 'present') > 0 said
+                   from labels group by 1
+                   having count(*) filter (finding in $2 and status = 'uncertain') = 0)"""
         for term, entry in ontology.terms.items():
             if own := [name for name in spellings if ontology.term(name) == term]:
                 rows += [self._two_by_two(task, term, said, own) for task in entry.measured_by]
@@ -206,14 +212,17 @@ class Statistics:
     def _two_by_two(self, task: str, label: str, said: str, names: list[str]) -> Row:
         found = {
             (ours, theirs): self._cell(
-                f"{task}: {'abnormal' if ours else 'normal'} here, and the source says {'' if theirs else 'nothing of: '}{label}",
+                f"{task}: {'abnormal' if ours else 'normal'} here, "
+                f"and the source {'says' if theirs else 'does not say'}: {label}",
                 task,
                 count,
                 offered,
             )
             for ours, theirs, count, offered in self._rows(
-                f"""select abnormal, said, count(*), {OFFERED} from findings join {said} using (image_id)
-                    where task = $1 and abnormal is not null and not borderline group by 1, 2 order by 1, 2""",
+                f"""select abnormal, said, count(*), {OFFERED}
+                    from findings join {said} using (image_id)
+                    where task = $1 and abnormal is not null and not borderline
+                    group by 1, 2 order by 1, 2""",
                 task,
                 names,
             )
