@@ -36,7 +36,9 @@ def tokens(tables: Tables, cases: Iterable[tuple[str, str]]) -> dict[tuple[str, 
     for task, image_id in cases:
         findings = rows["findings"].get(image_id, [])
         # A task of another suite may rest on any of the film's values, labels or statements.
-        under = [(r["value"], r["label"], r["detail"]) for r in findings if r["task"] == task] or [
+        under: list[object] = [
+            (r["value"], r["label"], r["detail"]) for r in findings if r["task"] == task
+        ] or [
             [row["value"] for row in findings],
             *(rows[name].get(image_id) for name in STATED),
         ]

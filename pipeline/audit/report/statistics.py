@@ -228,8 +228,8 @@ class Statistics:
             )
         }
         cells = [
-            found.get(key, {"count": 0, "set": None})
-            for key in itertools.product((True, False), repeat=2)
+            found.get((ours, theirs), {"count": 0, "set": None})
+            for ours, theirs in itertools.product((True, False), repeat=2)
         ]
         both, ours_only, theirs_only, neither = (cell["count"] for cell in cells)
         spread = (both + ours_only) * (ours_only + neither) + (both + theirs_only) * (
