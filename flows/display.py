@@ -65,9 +65,7 @@ def summary_text(summary: Summary) -> str:
         lines.append(f"Items: {counts['items']:,} in {counts['cases']:,} cases ({by_suite})")
         lines.append(f"Release: {release.path}{'' if release.is_new else ' (unchanged)'}")
     elif summary.last_stage == "items" and not summary.withheld:
-        lines.append(
-            "Items: 0. No release was written, because no task has clear cases of both labels."
-        )
+        lines.append("Items: 0. No release was written, because no task had enough cases.")
     lines += [f"Report: {summary.report}"] * bool(summary.report)
     lines += [f"WARNING, DRIFT: {line}." for line in summary.drift]
     return "\n".join(lines)

@@ -15,6 +15,9 @@ def plain_failures() -> Iterator[None]:
     except CxrforgeError as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+    except BrokenPipeError:
+        # As with `| head`. Click ends the program quietly.
+        raise
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         remedy = "Check the path, its permissions and the free space, then run the command again."

@@ -45,6 +45,14 @@ def measure(anatomy: Anatomy, reading: Reading) -> None:
     reading.record("apex_step", abs(right.y_min - left.y_min) / anatomy.thorax.width)
     reading.record("base_step", abs(right.y_max - left.y_max) / anatomy.thorax.width)
     reading.record("lung_aspect", anatomy.thorax.height / anatomy.thorax.width)
+    reading.record("dome_aspect", _height_above_dome(anatomy.mask(LUNGS[0])) / anatomy.thorax.width)
+
+
+def _height_above_dome(lung: Mask) -> float:
+    """Midway across the lung. The dome moves with the breath more than the angles do."""
+    _, tops, bottoms = row_extents(lung.T)
+    third = len(bottoms) // 3
+    return float(bottoms[third : len(bottoms) - third].mean() - tops.min() + 1)
 
 
 def _contact(lung: Mask, field: Mask, towards: str) -> int:

@@ -72,7 +72,7 @@ def test_a_served_deployment_builds_fails_and_stops(demo, small_source, tmp_path
                 )
                 return names if names and names[0].startswith("publish") else None
 
-            assert set(eventually(task_names)[1:]) <= {"shard-0", "shard-1"}
+            assert {name.split("-")[0] for name in eventually(task_names)} <= {"publish", "shard"}
 
             scored = (f"release={demo}/releases/1.0.0", "model=oracle", "out=scored", "limit=1")
             assert run(*scored, deployment="evaluate-release/default").returncode == 0

@@ -105,6 +105,7 @@ def test_measured_pairs_must_be_comparable(tmp_path, monkeypatch):
         "tied": {"visit_order": 0},
         "undated": {"visit_order": None},
         "shallow": {"aspect": 0.7},
+        "high dome": {"dome_aspect": 0.75},
         "failed": {"qc_passed": False},
     }
     images, findings, measurements = [], [], []
@@ -122,8 +123,8 @@ def test_measured_pairs_must_be_comparable(tmp_path, monkeypatch):
                 row | {"task": "cardiomegaly", "value": 0.4 + 0.2 * visit, "uncertainty": 0.02}
             )
             measurements += [
-                row | {"task": "inclusion", "name": name, "value": row["aspect"]}
-                for name in ("lung_aspect", "lung_symmetry")
+                row | {"task": "inclusion", "name": name, "value": row.get(name, row["aspect"])}
+                for name in ("lung_aspect", "dome_aspect", "lung_symmetry")
             ]
     draft = written(
         "mmxu", material(tmp_path, images, findings=findings, measurements=measurements)

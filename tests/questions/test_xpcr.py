@@ -88,6 +88,7 @@ def test_the_three_kinds_across_modalities(eyes):
             "eye_next_examination": second["modality"],
         }
         assert item.right[0].lower() == expected[item.task].lower()
+        assert first["modality"].lower() not in [option.lower() for option in item.options]
 
 
 def test_the_export_keeps_colour(eyes, tmp_path):
@@ -163,6 +164,7 @@ def test_chest_chains_rest_on_the_findings(tmp_path):
         "Adequate": 50,
         "Inadequate": 50,
     }
+    assert {len(item["options"]) for item in items if item["stage"] == "5"} == {4}
     for name in {name for name, _ in answers}:
         ratio, cut, knob = truth[name]
         assert ("cut off" in answers[name, "1"]) == cut

@@ -1,7 +1,9 @@
 """MMXU: how one region changed between two of a patient's visits."""
 
 from collections import Counter
+from collections.abc import Iterator
 
+from pipeline.questions.mmxu.candidate import Comparison
 from pipeline.questions.mmxu.items import SUITE_NAME, plain_items
 from pipeline.questions.mmxu.language_model import Reviewer
 from pipeline.questions.mmxu.measured import measured_candidates
@@ -19,28 +21,25 @@ def _write(material: Material) -> Draft:
     draft.items = [reviewer.reworded(item) for item in plain_items(chosen, material)]
     draft.items += staged_items(chosen, material, draft)
     draft.comparisons = [candidate.row() for candidate in candidates]
-    draft.notes = _notes(
-        Counter(each.basis for each in candidates), Counter(c.basis for c in chosen)
-    )
+    draft.notes = list(_notes(candidates, {each.basis for each in chosen}))
     return draft
 
 
-def _notes(found: Counter[str], chosen: Counter[str]) -> list[str]:
+def _notes(candidates: list[Comparison], released: set[str]) -> Iterator[str]:
     needs = {
         "imagenome": "Chest ImaGenome's scene graphs",
         "report": "reports that compare with an earlier film",
         "measurement": "patients with several dated visits",
     }
-    return [
-        f"{SUITE_NAME} has no {basis} items: "
-        + (
-            f"its {found[basis]:,} candidates gave no balanced set; see the comparisons table."
-            if found[basis]
-            else f"they need {needed}."
-        )
-        for basis, needed in needs.items()
-        if not chosen[basis]
-    ]
+    for basis in sorted(needs.keys() - released):
+        cause = f"they need {needs[basis]}"
+        if discards := Counter(each.discard for each in candidates if each.basis == basis):
+            ((reason, count),) = discards.most_common(1)
+            cause = (
+                f"its {discards.total():,} candidates gave no balanced set, {count:,} because "
+                f"{reason}; see the comparisons table"
+            )
+        yield f"{SUITE_NAME} has no {basis} items: {cause}."
 
 
 MMXU = Suite(SUITE_NAME, _write)

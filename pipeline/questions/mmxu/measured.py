@@ -117,7 +117,7 @@ class _Comparer:
             before, after = (values.get(each["image_id"]) for each in (prior, film))
             if before is None or after is None:
                 return "the lungs could not be compared"
-            if rule.measurement == "lung_aspect":
+            if rule.measurement.endswith("_aspect"):
                 before, after = before * _pixel_shape(prior), after * _pixel_shape(film)
             if abs(after - before) > rule.max_difference:
                 return rule.reason

@@ -19,6 +19,8 @@ class ChainCase:
     arguable: dict[str, set[str]] = field(default_factory=dict)
     # What a question's template may name. Those of cases that share options are joined.
     context: dict[str, str] = field(default_factory=dict)
+    # By column: a whole scale to offer, where an earlier answer would else settle the choice.
+    scales: dict[str, list[str]] = field(default_factory=dict)
 
     def rules_out(self, column: str, value: str) -> bool:
         return value != self.values.get(column) and value not in self.arguable.get(column, ())
@@ -47,11 +49,21 @@ def attribute_cases(chain: Chain, material: Material) -> tuple[list[ChainCase], 
                 if c in {s.column for s in chain.stages}
             ]
             cases.append(ChainCase(material.films[name], values, evidence, "record"))
-    return cases, [
+    return cases, _other_modalities(chain, material) + [
         f"{count:,} images have no {column}"
         + (f", nor a {derived.column} that qc_rules/grading.toml knows." if derived else ".")
         for column, count in sorted(lacking.items())
         for derived in [chain.derived.get(column)]
+    ]
+
+
+def _other_modalities(chain: Chain, material: Material) -> list[str]:
+    found = Counter(film["modality"] for film in material.films.values() if film["modality"])
+    return [
+        f"{count:,} images are left out, since their modality '{name}' is none of "
+        f"{', '.join(chain.modalities)}."
+        for name, count in sorted(found.items())
+        if chain.modalities and name not in chain.modalities
     ]
 
 

@@ -77,7 +77,8 @@ class _Reader:
                 self._words["scale"]["limit"], index=values["index"], limit=limit
             )
         evidence = [cited("findings", row) for row in findings.values()]
-        return ChainCase(film, values, evidence, "measurement", dict(arguable), context)
+        scales = {"grade": [self._words["normal"]["grade"], *self._rules.grades]}
+        return ChainCase(film, values, evidence, "measurement", dict(arguable), context, scales)
 
     def _not_normal(
         self, tasks: list[str], findings: dict[str, Row]

@@ -34,7 +34,8 @@ def cross_items(chain: Chain, cases: list[ChainCase], material: Material) -> Ite
                     columns = {"first": _columns(one), "second": _columns(other)}
                     answer = fill_for_user(asked.answer, chain.name, **columns)
                     stands_for[answer] = one.values.get(asked.column, answer)
-                    had = {each.film["modality"] for each in (other, *others)}
+                    # Its own modality would be ruled out by the kind of picture alone.
+                    had = {each.film["modality"] for each in (one, other, *others)}
                     wrong = partial(_rules_out, one, asked, stands_for, had)
                     candidates.append(
                         Candidate(one.film, answer, None, wrong, {"cases": (one, other)})

@@ -21,12 +21,14 @@ def chain_items(chain: Chain, group: list[ChainCase], material: Material) -> Ite
         for number, stage in enumerate(chain.stages):
             chance = material.chance(case_id, number)
             values = sorted({each.values[stage.column] for each in group})
+            options = sorted({*values, *case.scales.get(stage.column, ())})
             turn = Turn(
                 fill_for_user(chance.choice(stage.question), chain.name, **context),
-                chance.sample(values, len(values)),
+                chance.sample(options, len(options)),
                 [case.values[stage.column]],
                 case.evidence,
                 [] if number else [case.film["path"]],
+                chance=1 / len(values),
             )
             ids = {"item_id": f"{case_id}-{number}", "case_id": case_id, "suite": SUITE_NAME}
             place = {

@@ -17,9 +17,10 @@ def _write(request: Request, folder: Path) -> list[str]:
         raise UsageError("The no-pixels format holds no images. Leave out --with-source-images.")
     release = request.release
     _copy_tables(release, folder)
-    write_manifest(
-        folder, release.manifest | {"pixels": False, "picture_checksums": _drawn(release)}
-    )
+    # Where the sender keeps the source is no business of the recipient's.
+    source = release.manifest["source"] | {"path": Path(release.manifest["source"]["path"]).name}
+    changed = {"source": source, "pixels": False, "picture_checksums": _drawn(release)}
+    write_manifest(folder, release.manifest | changed)
     return [
         f"{request.out}: {len(release.items):,} items and no pixels. It still holds the source's "
         "ids and what was derived from the films, so check that its terms allow that.",
