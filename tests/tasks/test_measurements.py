@@ -75,6 +75,13 @@ def test_index(task, name, expected):
     assert measured(task)[name] == pytest.approx(expected, abs=1e-6)
 
 
+def test_a_high_dome_shows_although_the_angle_stays():
+    domed = block(50, 50, 200, 299) | block(50, 50, 70, 400)
+    flat, raised = measured("inclusion"), measured("inclusion", right_lung=domed)
+    assert raised["lung_aspect"] == flat["lung_aspect"]
+    assert (flat["dome_aspect"], raised["dome_aspect"]) == pytest.approx((0.877, 0.625), abs=0.005)
+
+
 @pytest.mark.parametrize("angle", [36, 60, 100])
 def test_carina_angle(angle):
     assert measured("carina_angle", tracheal_bifurcation=notched(angle / 2))[
