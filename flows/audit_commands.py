@@ -29,7 +29,7 @@ def report(folder: Folder, source: Source = None) -> None:
 @commands.command()
 def explain(
     folder: Folder,
-    name: Annotated[str, typer.Argument(metavar="ID", help="Of an item, a case or an image.")],
+    name: Annotated[str, typer.Argument(metavar="ID", help="An item, case, image or path.")],
     picture: Annotated[Path | None, typer.Option(help="Default: in DIR/explained.")] = None,
     source: Source = None,
 ) -> None:

@@ -5,6 +5,7 @@ import textwrap
 from collections import deque
 from collections.abc import Callable
 
+import typer
 from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
@@ -80,6 +81,9 @@ def build_cxreasonbench(
         summary = publish(build)
     _tell_prefect(summary)
     if summary.withheld:
+        # The command line shows no log, and gets no summary from a flow that fails.
+        if prepared_build():
+            typer.echo(summary_text(summary))
         raise CxrforgeError(
             f"The release was withheld for drift: {'; '.join(summary.drift)}. "
             f"See {summary.report}. If the change is meant, build with --accept-drift."

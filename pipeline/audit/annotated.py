@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.audit import reasons
 from pipeline.audit.built import Built
-from pipeline.errors import UsageError
+from pipeline.imaging.drawing.labels import write_captions
 from pipeline.imaging.drawing.overlay import Overlay, box_outline
 from pipeline.imaging.drawing.picture import LONGER_SIDE, Canvas
 from pipeline.questions.cxreasonbench.overlays import FilmOverlays
@@ -19,28 +19,32 @@ from pipeline.tables.schema import Row
 from pipeline.tasks import all_tasks
 from pipeline.tasks.lungs import LUNGS
 
+# A line of text, and the margin under the last.
+CAPTION_HEIGHT = 36
+
 
 def write_annotated(
     built: Built, films: list[Row], tasks: list[str], items: list[Row], path: Path
 ) -> None:
     """Two films stand side by side, the earlier first."""
-    if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
-        raise UsageError(f"{path} must end in .png or .jpg.")
     boxes = [box for item in items for box in item["answer_boxes"]]
     boxes += filter(None, (json.loads(item["details"] or "{}").get("box") for item in items))
     pictures = []
     for film in films:
-        overlay = _overlay(built, film, tasks)
+        overlay = _overlay(built, film, tasks, with_landmarks=bool(items))
         outlines = tuple(side for box in boxes for side in box_outline(*box))
         picture = Canvas(built.film(film)).draw(
-            replace(overlay, segments=overlay.segments + outlines)
+            replace(overlay, segments=overlay.segments + outlines, captions=())
         )
-        pictures.append(np.pad(picture, ((0, LONGER_SIDE - len(picture)), (0, 0), (0, 0))))
+        # The captions go under the film, where they hide no lung.
+        below = LONGER_SIDE - len(picture) + CAPTION_HEIGHT * len(tasks)
+        pictures.append(np.pad(picture, ((0, below), (0, 0), (0, 0))))
+        write_captions(pictures[-1], overlay.captions)
     with replacing(path) as partial:
         partial.write_bytes(cv2.imencode(path.suffix.lower(), np.hstack(pictures))[1].tobytes())
 
 
-def _overlay(built: Built, film: Row, tasks: list[str]) -> Overlay:
+def _overlay(built: Built, film: Row, tasks: list[str], with_landmarks: bool) -> Overlay:
     masks, landmarks, measurements, findings = (
         built.rows(table, film["image_id"])
         for table in ("masks", "landmarks", "measurements", "findings")
@@ -61,18 +65,19 @@ def _overlay(built: Built, film: Row, tasks: list[str]) -> Overlay:
         reference_masks=tuple(row for row in masks if row["structure"] in LUNGS and tasks),
         captions=captions,
     )
-    if len(tasks) != 1:
-        return overlay
-    try:
-        guide = FilmOverlays(film, masks, landmarks, measurements).guide(
-            tasks[0], task_wordings()[tasks[0]].guide
+    # All twelve tasks' landmarks would hide the film.
+    for task in tasks if with_landmarks else []:
+        try:
+            guide = FilmOverlays(film, masks, landmarks, measurements).guide(
+                task, task_wordings()[task].guide
+            )
+        except KeyError:
+            # The task stopped before it had every landmark.
+            continue
+        overlay = replace(
+            overlay,
+            segments=overlay.segments + guide.segments,
+            reference_segments=overlay.reference_segments + guide.reference_segments,
+            points=overlay.points + guide.points,
         )
-    except KeyError:
-        # The task stopped before it had every landmark.
-        return overlay
-    return replace(
-        overlay,
-        segments=guide.segments,
-        reference_segments=guide.reference_segments,
-        points=guide.points,
-    )
+    return overlay

@@ -4,10 +4,9 @@ import difflib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from os.path import splitext
 from pathlib import Path
 from string import ascii_uppercase
-
-import pyarrow.compute as pc
 
 from pipeline.audit import reasons
 from pipeline.audit.annotated import write_annotated
@@ -28,9 +27,12 @@ class Section:
 
 
 def explain(built: Built, name: str, picture: Path | None = None) -> list[Section]:
+    if picture and picture.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise UsageError(f"{picture} must end in .png or .jpg.")
     release, items = _find_items(built, name)
     image_id = items[0]["image_id"] if items else _find_image(built, name)
-    sections = [_question(item, release) for item in items if release]
+    sections = [*_fate(built, release, items[0])] if release else []
+    sections += [_question(item, release) for item in items if release]
     errors = [
         Section("Error", [f"{row['code']}: {row['message']}"])
         for row in built.rows("errors", image_id)
@@ -54,15 +56,15 @@ def explain(built: Built, name: str, picture: Path | None = None) -> list[Sectio
             )
         )
         sections += _staleness(built, release)
+    else:
+        sections += [*errors, *_standing(built, image_id)]
     for film in films:
         sections += _film(built, film, tasks)
-    if not items:
-        sections += [*errors, *_standing(built, image_id)]
     fingerprints = release.manifest["fingerprints"] if release else built.record["fingerprints"]
     sections.append(
         Section("Fingerprints", [f"{key}: {value}" for key, value in fingerprints.items()])
     )
-    path = picture or built.folder / "explained" / f"{plain_name(name)}.png"
+    path = picture or built.folder / "explained" / f"{plain_name(name if items else image_id)}.png"
     try:
         write_annotated(built, films, tasks, items, path)
     except CxrforgeError as error:
@@ -71,30 +73,67 @@ def explain(built: Built, name: str, picture: Path | None = None) -> list[Sectio
 
 
 def _find_items(built: Built, name: str) -> tuple[StoredRelease | None, list[Row]]:
-    """By item or case id, in the current release or else the newest that has it."""
+    """By item id, case id or overlay, in the current release or else the newest that has it."""
     for release in filter(None, [built.release, *reversed(built.releases)]):
         if items := [item for item in release.items if name in (item["item_id"], item["case_id"])]:
             return release, items
+        _, within, path = name.rpartition(f"releases/{release.version}/")
+        if within and (items := [item for item in release.items if path in item["images"]]):
+            return release, items[:1]
     return None, []
 
 
 def _find_image(built: Built, name: str) -> str:
-    matches = (pc.field("image_id") == name) | (pc.field("path") == name)
-    for table in ("images", "errors"):
-        if (
-            found := built.tables.read(table, ["image_id"], matches)["image_id"]
-            .drop_null()
-            .to_pylist()
-        ):
+    """By id or path, or else by the longest end of the path, whatever its extension."""
+    rows = [
+        row
+        for table in ("images", "errors")
+        for row in built.tables.read(table, ["image_id", "path"]).to_pylist()
+        if row["image_id"]
+    ]
+    parts = Path(name).parts
+    ends = ["/".join(parts[at:]) for at in range(len(parts))]
+    exact = {row[key]: row["image_id"] for row in reversed(rows) for key in ("path", "image_id")}
+    for end in (name, *ends):
+        if end in exact:
+            return str(exact[end])
+        if why := built.record["left_out"].get(end):
+            raise UsageError(f"{name} is in no table and no release, because {why}.")
+    for stem in (splitext(end)[0] for end in ends):
+        found = sorted(
+            {r["image_id"] for r in rows if f"/{splitext(r['path'] or '')[0]}".endswith(f"/{stem}")}
+        )
+        if len(found) > 1:
+            raise UsageError(f"{name} fits several images, such as {found[0]} and {found[1]}.")
+        if found:
             return str(found[0])
-    if why := built.record["left_out"].get(name):
-        raise UsageError(f"{name} is in no table and no release, because {why}.")
     known = built.tables.read("images", ["image_id"])["image_id"].to_pylist()
     close = difflib.get_close_matches(name, known[:20_000], 1) or known[:1]
     raise UsageError(
         f"{built.folder} has no item, case or image '{name}'. An image's id looks like "
         f"'{next(iter(close), '')}'. A file that the source lists but lacks has no rows."
     )
+
+
+def _fate(built: Built, release: StoredRelease, item: Row) -> Iterator[Section]:
+    """What has become of the item since its release."""
+    lines = []
+    if (current := built.release) and current.version != release.version:
+        kept = any(each["case_id"] == item["case_id"] for each in current.items)
+        lines.append(
+            f"Release {current.version}, the current one, does not have this "
+            f"{'item' if kept else 'case'}. It is shown as it was in {release.version}."
+        )
+    reviews = built.rows("reviews", item["image_id"])
+    lines += [_verdict(row) for row in reviews if row["task"] == item["task"]]
+    if lines:
+        yield Section("Status", lines)
+
+
+def _verdict(review: Row) -> str:
+    lapsed = " (lapsed)" * review["lapsed"]
+    text = f"{review['task']}: a reviewer's verdict is {review['verdict']}{lapsed}."
+    return f"{text} {review['note']}".rstrip()
 
 
 def _tasks_behind(built: Built, items: list[Row], evidence: list[Row]) -> list[str]:
@@ -192,7 +231,7 @@ def _qc_table(qc: list[Row], task: str | None) -> list[list[str]]:
             row["rule"],
             "" if row["observed"] is None else f"{row['observed']:g}",
             reasons.limits(row),
-            row["reason"] or "passed",
+            "passed" if row["passed"] else f"failed: {row['reason']}",
         ]
         for row in qc
         if row["task"] == task
@@ -227,11 +266,7 @@ def _standing(built: Built, image_id: str) -> Iterator[Section]:
         f"mmxu {row['finding'] or row['basis']}: {row['discard'] or reasons.CHOSEN}"
         for row in built.rows("comparisons", image_id)
     )
-    lines += [
-        f"{r['task']}: a reviewer's verdict is {r['verdict']}{' (lapsed)' * r['lapsed']}. "
-        f"{r['note']}"
-        for r in built.rows("reviews", image_id)
-    ]
+    lines += map(_verdict, built.rows("reviews", image_id))
     lines += [
         f"{suite}: no balanced group of cases drew it, or it lacks the labels or findings for one"
         for suite in ("cxrbench", "xpcr")

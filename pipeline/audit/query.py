@@ -1,5 +1,6 @@
 """One read-only SQL statement over a build's tables and releases."""
 
+import json
 from pathlib import Path
 
 import duckdb
@@ -47,10 +48,15 @@ def save(result: pa.Table, path: Path, folder: Path) -> None:
             path,
             names,
             (
-                row
+                {name: _cell(value) for name, value in row.items()}
                 for batch in result.rename_columns(names).to_batches(10_000)
                 for row in batch.to_pylist()
             ),
         )
     else:
         raise UsageError(f"{path} must end in .csv or .parquet.")
+
+
+def _cell(value: object) -> object:
+    nested = isinstance(value, list | dict)
+    return json.dumps(value, ensure_ascii=False, default=str) if nested else value

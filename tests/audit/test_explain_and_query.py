@@ -6,7 +6,10 @@ import pytest
 from typer.testing import CliRunner
 
 from flows.cli import app
-from tests.support import findings, items_of, table
+from pipeline.release.reviews import tokens
+from pipeline.resources import DEMO_COHORT
+from pipeline.tables.published import Tables
+from tests.support import build, findings, items_of, table
 
 
 def run(*arguments):
@@ -66,6 +69,27 @@ def test_why_a_film_is_left_out(demo, tmp_path):
         findings(demo, "rotation").query("qc_passed and not borderline").index[0]
     )
     assert run("explain", demo, "' or 1=1 --").exit_code == 2
+
+
+def test_a_film_is_found_by_any_form_of_its_path(demo, tmp_path):
+    film = table(demo, "images").iloc[0]
+    path = DEMO_COHORT / film["path"]
+    for name in (path, path.name, f"{path.stem}.tif"):
+        text = run("explain", demo, name, "--picture", tmp_path / "p.png").output
+        assert text.index("\nWhy\n") < text.index(f"Film {film['image_id']}")
+    assert run("explain", demo, path, "--picture", tmp_path / "p.pdf").exit_code == 2
+
+
+def test_a_rejected_case_of_an_older_release_says_so(demo_copy):
+    item = items_of(demo_copy / "releases/1.0.0").query("task == 'cardiomegaly'").iloc[0]
+    assert "\nStatus\n" not in run("explain", demo_copy, item["case_id"]).output
+    (token,) = tokens(Tables(demo_copy), [(item["task"], item["image_id"])]).values()
+    (demo_copy / "reviews").mkdir(exist_ok=True)
+    (demo_copy / "reviews/mine.csv").write_text(f"token,verdict,note\n{token},reject,bad mask\n")
+    build(DEMO_COHORT, demo_copy)
+    text = run("explain", demo_copy, item["case_id"]).output.partition("\nItem ")[0]
+    assert "Release 2.0.0, the current one, does not have this case" in text
+    assert "verdict is reject. bad mask" in text
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,21 @@ def test_verdicts_from_the_keyboard_shape_the_next_release(demo_copy, page):
     assert '=a "bad", mask' in set(table(demo_copy, "reviews")["note"])
 
 
+def test_undo_takes_back_the_verdict_on_screen_or_else_the_last(demo, page):
+    def after(*keys):
+        for key in keys:
+            page.keyboard.press(key)
+        case = page.locator("#review h2").inner_text().split()[1]
+        return int(case), int(page.locator("#progress").inner_text().split()[0])
+
+    page.goto((demo / "report/index.html").as_uri())
+    page.click("#start-review")
+    assert after("u", "a", "r", "u") == (2, 1)
+    assert after("u") == (1, 0)
+    assert after("a", "a", "a", "ArrowLeft", "ArrowLeft", "u") == (2, 2)
+    assert after("r", "ArrowRight", "u") == (2, 2)
+
+
 def test_names_and_reports_stay_text(page, tmp_path):
     (source := tmp_path / "source").mkdir()
     shutil.copy(demo_films()[0], source / f"{MARKUP}.jpg")

@@ -11,7 +11,7 @@ from pipeline.audit.built import Built
 from pipeline.audit.report.cases import review_cases
 from pipeline.audit.report.examples import Examples
 from pipeline.audit.report.films import Gallery, structures_by_task
-from pipeline.audit.report.history import changes, gate_summary
+from pipeline.audit.report.history import changed_rules, changes, gate_summary
 from pipeline.audit.report.statistics import Statistics
 from pipeline.errors import UsageError
 from pipeline.fingerprint import code_digest, digest, package_digest
@@ -59,6 +59,7 @@ def write_report(built: Built, afresh: bool = False) -> tuple[Path, list[str]]:
         manifest=release and release.manifest,
         gate=gate_summary(release),
         changes=changes(built),
+        changed_rules=changed_rules(built),
         case_count=len(cases),
         notes=gallery.notes,
     )

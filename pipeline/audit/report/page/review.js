@@ -62,8 +62,20 @@ function show(wanted) {
 }
 
 function decide(verdict) {
-  record({ verdict });
-  show(position + Boolean(verdict));
+  record({ verdict, order: 1 + Math.max(0, ...Object.values(verdicts).map((row) => row.order ?? 0)) });
+  show(position + 1);
+}
+
+function undo() {
+  // A verdict moves on, so the one to take back is often not on screen.
+  const judged = DATA.cases.filter(({ token }) => verdicts[token]?.verdict);
+  if (!judged.length) return;
+  if (!judged.includes(DATA.cases[position])) {
+    judged.sort((a, b) => (verdicts[a.token].order ?? 0) - (verdicts[b.token].order ?? 0));
+    position = DATA.cases.indexOf(judged.at(-1));
+  }
+  record({ verdict: "" });
+  show(position);
 }
 
 function csvCell(text) {
@@ -82,7 +94,7 @@ function save() {
 const ACTIONS = [
   ["accept", "a", () => decide("accept")],
   ["reject", "r", () => decide("reject")],
-  ["clear", "u", () => decide("")],
+  ["clear", "u", undo],
   ["previous", "arrowleft", () => show(position - 1)],
   ["next", "arrowright", () => show(position + 1)],
   ["note", "n", () => note.focus()],
