@@ -14,6 +14,7 @@ from pipeline.tables.release_schema import ITEMS
 from pipeline.tables.schema import FORMAT_VERSION, REAL, WHOLE, Row
 
 RUN, QUESTIONS, REPLIES = "run.json", "questions.parquet", "replies.jsonl"
+SCORES = ("metrics.json", "metrics.parquet", "verdicts.parquet")
 SHOWN = [
     pa.field("shown_width", WHOLE),
     pa.field("shown_height", WHOLE),
@@ -44,12 +45,15 @@ class RunFolder:
     @classmethod
     def start_or_resume(cls, folder: Path, exam: Exam, options: Options) -> "RunFolder":
         identity = {"questions": exam.fingerprint} | options.identity
-        if not (folder / RUN).exists():
-            if any(
-                not path.name.startswith(".") and path.name != QUESTIONS
-                for path in folder.iterdir()
-            ):
-                raise UsageError(f"{folder} holds other files. Give --out a new folder.")
+        run = cls(folder) if (folder / RUN).exists() else None
+        if (run is None or "questions" not in run.description) and any(
+            not path.name.startswith(".") and path.name != QUESTIONS for path in folder.iterdir()
+        ):
+            raise UsageError(f"{folder} holds other files. Give --out a new folder.")
+        # A run with no reply has nothing to lose, so a mistyped option does not claim the folder.
+        if run is None or not run.replies:
+            for name in SCORES:
+                (folder / name).unlink(missing_ok=True)
             write_parquet(
                 folder / QUESTIONS,
                 QUESTION_SCHEMA,
@@ -64,7 +68,7 @@ class RunFolder:
                 path.write_text(
                     json.dumps(description | identity, indent=2) + "\n", encoding="utf-8"
                 )
-        run = cls(folder)
+            return cls(folder)
         if changed := [
             key for key, value in identity.items() if run.description.get(key, value) != value
         ]:

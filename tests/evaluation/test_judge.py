@@ -37,6 +37,12 @@ IMAGES = ["First image", "Second image", "Third image", "Fourth image", "Need ne
                 "I would choose option B because it is small",
                 "FINAL ANSWER: B\nIf it were wider, the answer would be A.",
                 "The heart is of normal size.\n\nNo",
+                "<|begin_of_box|>B<|end_of_box|>",
+                "FINAL ANSWER: <|begin_of_box|>B<|end_of_box|>",
+                "<answer><|begin_of_box|>B<|end_of_box|></answer>",
+                "FINAL ANSWER: B\nValue: <|begin_of_box|>0.44<|end_of_box|>",
+                "B<|im_end|>",
+                "A careful look at the film suggests B.",
             ]
         ),
         *(
@@ -59,6 +65,11 @@ IMAGES = ["First image", "Second image", "Third image", "Fourth image", "Need ne
                 "Option A is wrong.",
                 "The answer is A at first sight. FINAL ANSWER: unclear",
                 "Yes and no.",
+                "<|begin_of_box|>A<|end_of_box|> or <|begin_of_box|>B<|end_of_box|>",
+                "The film suggests A or B.",
+                "Nothing suggests B.",
+                "The shape suggests A. The size suggests B.",
+                "This suggests A large heart.",
             ]
         ),
         (FINDINGS, "The film shows a pleural effusion.", "A"),
@@ -101,14 +112,55 @@ def test_several_choices(reply):
         ("The ratio is 0.53, above the limit of 0.50. Yes. Confidence: 0.9", [0.53]),
         ("It lies in 0.50 to 0.57.", None),
         ("Either 0.48 or 0.53.", None),
+        ("Value: 13.5 cm / 30 cm ≈ 0.45", [0.45]),
+        (r"Value: \frac{390}{876} \approx 0.45", [0.45]),
+        (r"Value: $\frac{13.5\text{ cm}}{30\text{ cm}} = \boxed{0.45}$", [0.45]),
+        ("Value: 390/876 = 0.445 ≈ 0.45", [0.45]),
+        ("Value: 412/800 = 0.515 (threshold = 0.50)", [0.515]),
+        ("The heart is 13.5 cm and the chest 30 cm, so CTR = 0.45 < 0.50.", [0.45]),
+        ("Value: 390/876", None),
+        ("Value: 390/876 = 0.45 or 420/876 = 0.48", None),
+        ("Value:\n- 0.45\n- 0.48", None),
+        ("CTR = 0.45 < 0.50. Measured again, CTR = 0.53 > 0.50.", None),
+        ("The chest is 30 cm. If CTR = 0.45 < 0.50, it is normal.", None),
     ],
 )
 def test_values(reply, expected):
     assert read_values(reply, {0.5}) == expected
 
 
-def test_two_values():
-    assert read_values("Value: right 0.21, left 0.34", {0.15}, 2) == [0.21, 0.34]
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("Value: right 0.21, left 0.34", [0.21, 0.34]),
+        ("Value:\n- Right: 0.47\n- Left: 0.46\nFINAL ANSWER: B", [0.47, 0.46]),
+        ("Value: Left: 0.46\nRight: 0.47", [0.47, 0.46]),
+        ("Value: 668/1409 = 0.47, 553/1183 = 0.47", [0.47, 0.47]),
+        ("Value: left 0.20, right 0.47", [0.47, 0.2]),
+        ("Value: 0.20 (L), 0.47 (R)", [0.47, 0.2]),
+        ("Value: right 0.47 (668/1409), left 0.20 (237/1183)", [0.47, 0.2]),
+        ("Value: (0.47, 0.20)", [0.47, 0.2]),
+        ("The left share is 0.20 and the right 0.47, both over 0.15.", [0.47, 0.2]),
+        ("Value: left 0.20, left 0.47", None),
+        ("Value: 0.20 or 0.47", None),
+        ("Value: right 0.47", None),
+        ("Value: 668/1409", None),
+        ("Value: left 0.20, right 0.47; the right is larger", [0.47, 0.2]),
+    ],
+)
+def test_two_values_come_right_then_left(reply, expected):
+    assert read_values(reply, {0.15}, 2) == expected
+
+
+@pytest.mark.parametrize("letter", "ABC")
+def test_the_letter_a_is_read_like_any_other(letter):
+    for reply, expected in [
+        ("Option D is unlikely. Option {} fits best.", {letter}),
+        ("Option {} fits best. Option D is unlikely.", {letter}),
+        ("Option {} does not fit.", None),
+        ("Option {} needs fluid. Option D needs a nodule. Hard to say.", None),
+    ]:
+        assert read_choice(reply.format(letter), FINDINGS, several=False) == expected, reply
 
 
 @pytest.mark.parametrize(

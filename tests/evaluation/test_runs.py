@@ -127,6 +127,21 @@ def test_back_off_time_outs_and_a_wrong_key(release, tmp_path, chat_server):
         evaluate(release, tmp_path / "c", served(chat_server))
 
 
+def test_a_run_with_no_reply_gives_way_to_the_next(release, tmp_path, chat_server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    chat_server.respond = lambda body: "A" if body["model"] == "mock" else 404
+    with pytest.raises(CxrforgeError) as failure:
+        evaluate(release, tmp_path, served(chat_server, model="mok"))
+    # The test server's reason is the header that it was sent.
+    assert 'answered 404 ("Bearer ***"). Check --model' in str(failure.value)
+    assert KEY not in str(failure.value)
+
+    summary = evaluate(release, tmp_path, served(chat_server, model="mock", limit=1)).summary
+    assert (summary["model"], summary["missing"]) == ("mock", 0)
+    with pytest.raises(UsageError, match="--model mock"):
+        evaluate(release, tmp_path, served(chat_server, model="mok", limit=1))
+
+
 def test_chains_carry_the_models_own_answers(release, tmp_path, chat_server):
     chat_server.respond = lambda body: f"Turn {len(body['messages']) // 2}. FINAL ANSWER: A"
     evaluate(release, tmp_path, served(chat_server, suites=["xpcr"], samples=2))

@@ -36,12 +36,23 @@ AFTER_LETTER = re.compile(r"[ \t.:)\]\"'(-]*")
 SEPARATOR = re.compile(r"[\s.)\]\"']*(?:[,;&+]\s*(?:and\b)?|\band\b|\n)?\s*", re.IGNORECASE)
 ALTERNATIVE = re.compile(r"[\s,]*(?:or\b|/)", re.IGNORECASE)
 DISMISSED = re.compile(
-    r"\s*(?:is|are|seems?|would be) (?:not|incorrect|wrong|unlikely)\b", re.IGNORECASE
-)
-DENIAL = re.compile(
-    r"\b(?:not|no|without|never|unlikely|wrong|incorrect|rather than|or|if|whether)\b|n't|\?",
+    r"\s*(?:(?:is|are|seems?|would be) (?:not|incorrect|wrong|unlikely|less likely)"
+    r"|(?:is|are|does|do|can|would)(?:n't| ?not)|can't|(?:is|are|can be) (?:ruled out|excluded))\b",
     re.IGNORECASE,
 )
+DENIAL = re.compile(
+    r"\b(?:not|no|nothing|neither|nor|hardly|without|never|unlikely|wrong|incorrect|rather than"
+    r"|or|if|whether)\b|n't|\?",
+    re.IGNORECASE,
+)
+# A bare letter counts in prose only where it ends a conclusion, so it cannot be the article.
+NAMED = re.compile(
+    r"(?:\(|\b[Oo]ption |\b(?:suggests?|indicates?|favou?rs?|supports?|points? to) "
+    r"(?=[A-Z](?:[.!](?!\w)|[ \t]*$|,? (?:because|since)\b)))([A-Z])\b",
+    re.MULTILINE,
+)
+PROSE = re.compile(r" (?!(?:is|because|and|or|since)\b)\w")
+CLAUSE_END = re.compile(r"[,.;\n]|\b(?:because|since|as|with)\b")
 ORDINALS = {
     "First": ("1", "1st"),
     "Second": ("2", "2nd"),
@@ -110,17 +121,13 @@ class _Reader:
     def within(self, text: str) -> Chosen | None:
         """The one option that the prose names, in a sentence that does not deny or doubt it."""
         text = ASIDES.split(text)[0]
-        named = set(re.findall(r"(?:\(|\b[Oo]ption )([A-Z])\b", text)) & self._options.keys()
+        named = set(NAMED.findall(text)) & self._options.keys()
         rest = text
         for letter, pattern in self._texts:
             if self._options[letter] not in ("Yes", "No"):
                 rest, count = pattern.subn("\0", rest)
                 named |= {letter} if count else set()
-        naming = [
-            s
-            for s in re.split(r"(?<=[.!?])\s+|\n", rest)
-            if re.search(r"\0|(\(|\b[Oo]ption )[A-Z]\b", s)
-        ]
+        naming = [s for s in re.split(r"(?<=[.!?])\s+|\n", rest) if "\0" in s or NAMED.search(s)]
         if named and not any(map(DENIAL.search, naming)):
             return frozenset(named)
         unsure = [letter for letter, option in self._options.items() if option == DONT_KNOW]
@@ -135,7 +142,8 @@ class _Reader:
         for start in (len(text) - len(text.lstrip()), _length(LEAD_IN, text)):
             if found := self._text_at(text[start:]):
                 return found
-        text = text[_length(LEAD_IN, text) :]
+        lead_in = text[: _length(LEAD_IN, text)]
+        text = text[len(lead_in) :]
         if continues and self._several and (number := re.match(r"[1-4]\b(?![.,]\d)", text)):
             return self._text_at(f"image {number[0]}{text[1:]}")
         match = LETTER.match(text)
@@ -144,10 +152,18 @@ class _Reader:
         rest = text[match.end() :]
         if spelt := self._text_at(rest[_length(AFTER_LETTER, rest) :]):
             return (letter if spelt[0] == letter else "?"), spelt[1]
-        is_article = match[4] in ("A", "I") and re.match(
-            r" (?!is\b|because\b|and\b|or\b|since\b)\w", rest
+        if not match[4] or not PROSE.match(rest) or DISMISSED.match(rest):
+            return letter, rest
+        if not re.search(r"(?i)option|choice|letter", lead_in):
+            # With nothing to mark it as a letter, "A" or "I" is a word of the sentence.
+            return None if letter in "AI" else (letter, rest)
+        # "Option A shows ..." may be only the first of several that the reply goes through.
+        has_rival = any(
+            other[1] != letter and not DISMISSED.match(rest[other.end() :].lstrip(")"))
+            for other in NAMED.finditer(rest)
         )
-        return None if is_article else (letter, rest)
+        is_denied = DENIAL.search(CLAUSE_END.split(rest)[0])
+        return None if has_rival or is_denied else (letter, rest)
 
     def _text_at(self, text: str) -> tuple[str, str] | None:
         for letter, pattern in self._texts:

@@ -1,7 +1,10 @@
 """A model behind an OpenAI-compatible address."""
 
 import base64
+import os
+import re
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 import openai
 
@@ -63,13 +66,34 @@ class ServedModel:
             403: f"Check what the key in {options.key_variable} may use.",
             404: "Check --model, and that --url ends as the server wants, often in /v1.",
         }
-        if error.status_code in remedies:
-            return CxrforgeError(
-                f"{options.public_url} answered {error.status_code}. {remedies[error.status_code]}"
-            )
-        return RequestFailedError(
-            error.message.replace(self._client.api_key, "***")[:MESSAGE_LENGTH]
+        if error.status_code not in remedies:
+            return RequestFailedError(self._fit_to_show(error.message))
+        # A refusal of the key often quotes part of it, which could not be found to hide.
+        reason = self._fit_to_show(_reason(error.body)) if error.status_code == 404 else ""
+        said = f' ("{reason}")' if reason else ""
+        return CxrforgeError(
+            f"{options.public_url} answered {error.status_code}{said}. "
+            f"{remedies[error.status_code]}"
         )
+
+    def _fit_to_show(self, text: str) -> str:
+        """One short line, without the key or what the address carries, which a server may echo."""
+        url = urlsplit(str(self._options.url))
+        secrets = [os.environ.get(self._options.key_variable), url.password]
+        secrets += [value for _, value in parse_qsl(url.query)]
+        for secret in sorted(filter(None, secrets), key=len, reverse=True):
+            text = text.replace(secret, "***")
+        text = re.sub(r"(\bBearer |\bBasic |\?(?=[\w-]+=))[^\s'\"]+", r"\1***", text)
+        return " ".join("".join(c if c.isprintable() else " " for c in text).split())[
+            :MESSAGE_LENGTH
+        ]
+
+
+def _reason(body: object) -> str:
+    """The SDK has already taken the body's `error`, if it had one."""
+    if isinstance(body, dict):
+        body = body.get("message") or body.get("detail") or body
+    return str(body or "")
 
 
 def _message(message: Message) -> dict[str, Any]:
