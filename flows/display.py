@@ -51,7 +51,8 @@ def summary_text(summary: Summary) -> str:
         lines.append(
             f"Errors: {summary.errors.total():,} ({_counts(summary.errors)}); see the errors table"
         )
-    if summary.tasks:
+    # A collection with no chest films would give a table of zeros.
+    if summary.rejected or any(task.passed or task.rejections for task in summary.tasks.values()):
         reasons = f" (rules failed: {_counts(summary.rejections)})" if summary.rejections else ""
         lines += [f"Rejected by image QC: {summary.rejected:,}{reasons}", _task_table(summary)]
     lines += [f"Note: {note}" for note in summary.notes]
@@ -76,10 +77,16 @@ def _task_table(summary: Summary) -> str:
     cases = {name: count["cases"] for name, count in suites.get("cxreasonbench", {}).items()}
     rows = []
     for name, task in summary.tasks.items():
-        figures = (task.passed, task.normal, task.abnormal, task.borderline, cases.get(name, 0))
+        figures = (task.passed, task.normal, task.abnormal, task.borderline)
+        released = "withheld" if summary.withheld else f"{cases.get(name, 0):,}"
         mark = "*" if task.status == "experimental" else ""
         rows.append(
-            [name + mark, *(f"{figure:,}" for figure in figures), _counts(task.rejections, 1)]
+            [
+                name + mark,
+                *(f"{figure:,}" for figure in figures),
+                released,
+                _counts(task.rejections, 1),
+            ]
         )
     headings = ("Task", "Pass QC", "Normal", "Abnormal", "Borderline", "Cases", "Rule failed most")
     lines = table_text(headings, rows, left=(0, len(headings) - 1)).splitlines()
