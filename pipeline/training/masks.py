@@ -49,7 +49,9 @@ def new_network(
 
 
 def draw(pools: Pools, random: Generator) -> Film:
-    _, films = pools[random.choice(len(pools), p=[share for share, _ in pools])]
+    # A teacher that was trained only briefly may be sure of no film, and leave its pool empty.
+    shares = np.array([share * bool(films) for share, films in pools])
+    _, films = pools[random.choice(len(pools), p=shares / shares.sum())]
     return films[int(random.integers(len(films)))]
 
 
