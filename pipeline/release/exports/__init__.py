@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pipeline.discovery import discover
 from pipeline.errors import UsageError
+from pipeline.release.manifest import dataset_card
 from pipeline.release.stored import StoredRelease
 from pipeline.toml_files import suggestion
 
@@ -24,6 +25,10 @@ class Request:
     @cached_property
     def release(self) -> StoredRelease:
         return StoredRelease(self.origin, self.source)
+
+    def write_card(self, folder: Path) -> None:
+        card = dataset_card(self.release.manifest, with_files=False)
+        (folder / "README.md").write_text(card, encoding="utf-8")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from pipeline.boxes import area
 from pipeline.errors import UsageError
 from pipeline.release.exports import Format, Request
 from pipeline.release.exports.images import ExportedImages
-from pipeline.release.manifest import dataset_card
 from pipeline.tables.schema import Row
 
 # The last two have no key in CheXbench's scripts.
@@ -56,7 +55,7 @@ def _write(request: Request, folder: Path) -> list[str]:
     if not tasks:
         raise UsageError(f"{release.folder} has no cxrbench items. Use another format.")
     (folder / "data.json").write_text(json.dumps(tasks, indent=2) + "\n", encoding="utf-8")
-    (folder / "README.md").write_text(dataset_card(release.manifest, False), encoding="utf-8")
+    request.write_card(folder)
     counts = [f"{key}: {len(entries):,} items" for key, entries in tasks.items()]
     return [str(request.out / "data.json"), *counts, *images.notes()]
 

@@ -13,7 +13,6 @@ import numpy as np
 from pipeline.errors import UsageError
 from pipeline.release.exports import Format, Request
 from pipeline.release.exports.images import ExportedImages, plain_name
-from pipeline.release.manifest import dataset_card
 from pipeline.tables.schema import Row
 from pipeline.tasks import all_tasks
 
@@ -62,7 +61,7 @@ def _write(request: Request, folder: Path) -> list[str]:
         )
     files.write_pictures()
     _write_json(folder / "dx_by_dicoms.json", {task: sorted(names) for task, names in ids.items()})
-    (folder / "README.md").write_text(dataset_card(release.manifest, False), encoding="utf-8")
+    request.write_card(folder)
     return [
         f"{request.out}: {sum(map(len, ids.values())):,} cases of {len(ids)} tasks",
         f"The scripts' folder of MIMIC-CXR images is {files.film_folder}",

@@ -2,12 +2,15 @@
 
 import re
 import shutil
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from pipeline.errors import UsageError
 from pipeline.fingerprint import digest
 from pipeline.release.exports import Request
 from pipeline.release.rendering import shown_image
+from pipeline.release.stored import StoredRelease
 from pipeline.tables.schema import Row
 
 
@@ -85,11 +88,15 @@ def plain_name(name: str) -> str:
     return name if plain == name else f"{plain}_{digest(name)[:8]}"
 
 
-def single_turn(items: list[Row]) -> list[Row]:
-    """Those that open a conversation, and so can be asked alone."""
-    return [
-        item for item in items if item["turn"] == 0 and item["path"] in (None, "path1", "plain")
-    ]
+def single_turn_choices(release: StoredRelease, name: Callable[[Row], str]) -> dict[str, list[Row]]:
+    """Choice items that open a conversation, and so can be asked alone, by their file's name."""
+    files = defaultdict(list)
+    for item in release.items:
+        if item["options"] and item["turn"] == 0 and item["path"] in (None, "path1", "plain"):
+            files[plain_name(name(item))].append(item)
+    if not files:
+        raise UsageError(f"{release.folder} has no single-turn choice items. Use another format.")
+    return files
 
 
 def _is_deep(png: Path) -> bool:

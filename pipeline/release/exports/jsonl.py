@@ -5,7 +5,6 @@ from pathlib import Path
 
 from pipeline.release.exports import Format, Request
 from pipeline.release.exports.images import ExportedImages
-from pipeline.release.manifest import dataset_card
 
 
 def _write(request: Request, folder: Path) -> list[str]:
@@ -17,7 +16,7 @@ def _write(request: Request, folder: Path) -> list[str]:
                 "evidence": json.loads(item["evidence"]),
             }
             file.write(json.dumps(item | parts) + "\n")
-    (folder / "README.md").write_text(dataset_card(release.manifest, False), encoding="utf-8")
+    request.write_card(folder)
     return [f"{request.out / 'items.jsonl'}: {len(release.items):,} items", *images.notes()]
 
 

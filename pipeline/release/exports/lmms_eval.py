@@ -1,16 +1,13 @@
 """A task folder for lmms-eval's `--include_path`, with the single-turn choice items."""
 
 import shutil
-from collections import defaultdict
 from pathlib import Path
 
 import yaml
 
-from pipeline.errors import UsageError
 from pipeline.release.exports import Format, Request
-from pipeline.release.exports.images import ExportedImages, plain_name, single_turn
+from pipeline.release.exports.images import ExportedImages, single_turn_choices
 from pipeline.release.exports.parquet_with_images import write_with_images
-from pipeline.release.manifest import dataset_card
 
 FUNCTIONS = Path(__file__).with_name("lmms_eval_functions.py")
 HOOKS = ("doc_to_visual", "doc_to_text", "doc_to_target", "process_results")
@@ -18,12 +15,7 @@ HOOKS = ("doc_to_visual", "doc_to_text", "doc_to_target", "process_results")
 
 def _write(request: Request, folder: Path) -> list[str]:
     release, images = request.release, ExportedImages(request)
-    tasks = defaultdict(list)
-    for item in single_turn(release.items):
-        if item["options"]:
-            tasks[plain_name(f"cxrforge_{item['suite']}_{item['split']}")].append(item)
-    if not tasks:
-        raise UsageError(f"{release.folder} has no single-turn choice items. Use another format.")
+    tasks = single_turn_choices(release, lambda item: f"cxrforge_{item['suite']}_{item['split']}")
     for name, items in tasks.items():
         write_with_images(folder / f"{name}.parquet", items, images)
         task = {
@@ -42,7 +34,7 @@ def _write(request: Request, folder: Path) -> list[str]:
         text = yaml.safe_dump(task, sort_keys=False) + hooks
         (folder / f"{name}.yaml").write_text(text, encoding="utf-8")
     shutil.copyfile(FUNCTIONS, folder / "cxrforge_functions.py")
-    (folder / "README.md").write_text(dataset_card(release.manifest, False), encoding="utf-8")
+    request.write_card(folder)
     return [
         *(f"{name}: {len(items):,} items" for name, items in sorted(tasks.items())),
         f"Run lmms-eval with --include_path {request.out} --tasks {','.join(sorted(tasks))}",

@@ -7,7 +7,6 @@ from string import ascii_uppercase
 from pipeline.errors import UsageError
 from pipeline.release.exports import Format, Request
 from pipeline.release.exports.images import ExportedImages
-from pipeline.release.manifest import dataset_card
 from pipeline.tables.schema import Row
 
 CONTENT_TYPES = {"improved": "improved", "worsened": "worsen", "unchanged": "no change"}
@@ -35,7 +34,7 @@ def _write(request: Request, folder: Path) -> list[str]:
     for name, entries in shapes.items():
         text = "".join(json.dumps(entry) + "\n" for entry in entries)
         (folder / f"MMXU-{name}.jsonl").write_text(text, encoding="utf-8")
-    (folder / "README.md").write_text(dataset_card(release.manifest, False), encoding="utf-8")
+    request.write_card(folder)
     counts = [
         f"{request.out}/MMXU-{name}.jsonl: {len(rows):,} items" for name, rows in shapes.items()
     ]

@@ -3,14 +3,11 @@
 import base64
 import csv
 import re
-from collections import defaultdict
 from pathlib import Path
 from string import ascii_uppercase
 
-from pipeline.errors import UsageError
 from pipeline.release.exports import Format, Request
-from pipeline.release.exports.images import ExportedImages, plain_name, single_turn
-from pipeline.release.manifest import dataset_card
+from pipeline.release.exports.images import ExportedImages, single_turn_choices
 from pipeline.spreadsheets import as_text
 from pipeline.tables.schema import Row
 
@@ -20,15 +17,10 @@ READ_AS_MISSING = re.compile(r"None|N/?A|NULL|null|n/a|nan|NaN|#N/?A|<NA>")
 
 def _write(request: Request, folder: Path) -> list[str]:
     release, images = request.release, ExportedImages(request)
-    suites = defaultdict(list)
     # The kit caches decoded images by the file's name, so each release needs its own.
     content = release.manifest["fingerprints"]["content"][:6]
     version = f"{release.version.replace('.', '_')}_{content}"
-    for item in single_turn(release.items):
-        if item["options"]:
-            suites[plain_name(f"cxrforge_{item['suite']}_{version}")].append(item)
-    if not suites:
-        raise UsageError(f"{release.folder} has no single-turn choice items. Use another format.")
+    suites = single_turn_choices(release, lambda item: f"cxrforge_{item['suite']}_{version}")
     for name, items in suites.items():
         letters = ascii_uppercase[: max(len(item["options"]) for item in items)]
         columns = ["index", "question", *letters, "answer", "category", "split", "item_id"]
@@ -38,7 +30,7 @@ def _write(request: Request, folder: Path) -> list[str]:
             table.writeheader()
             for index, item in enumerate(items):
                 table.writerow(_row(index, item) | _image_cells(item, images, request, folder))
-    (folder / "README.md").write_text(dataset_card(release.manifest, False), encoding="utf-8")
+    request.write_card(folder)
     return [
         *(f"{name}: {len(items):,} items" for name, items in sorted(suites.items())),
         f"Run VLMEvalKit with LMUData={request.out} and --data {' '.join(sorted(suites))}",

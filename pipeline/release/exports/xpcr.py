@@ -8,7 +8,6 @@ from string import ascii_uppercase
 from pipeline.errors import UsageError
 from pipeline.release.exports import Format, Request
 from pipeline.release.exports.images import ExportedImages, plain_name
-from pipeline.release.manifest import dataset_card
 from pipeline.tables.schema import Row
 
 FILES = {"train": "train", "validation": "val", "test": "test"}
@@ -46,7 +45,7 @@ def _write(request: Request, folder: Path) -> list[str]:
     for split, entries in splits.items():
         path = folder / "annotations" / f"{FILES[split]}.json"
         path.write_text(json.dumps(entries, indent=2) + "\n", encoding="utf-8")
-    (folder / "README.md").write_text(dataset_card(release.manifest, False), encoding="utf-8")
+    request.write_card(folder)
     counts = ", ".join(f"{FILES[split]} {len(entries):,}" for split, entries in splits.items())
     return [f"{request.out}: cases in {counts}", *images.notes()]
 
