@@ -3,21 +3,21 @@
 import logging
 import textwrap
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import closing
 
-import typer
 from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.futures import PrefectFuture, as_completed
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from flows.display import image_progress, summary_text
+from flows.display import ImageProgress, image_progress, summary_text
+from flows.interrupted import stop_with_serve
 from flows.request import prepare_build, prepared_build
 from pipeline.build import Build, Summary
 from pipeline.build.job import worker_count
 from pipeline.build.shard import ShardReport
-from pipeline.errors import CxrforgeError
 
 MAX_WORKERS = 256
 
@@ -64,31 +64,49 @@ def build_cxreasonbench(
         review: A CSV of verdicts, saved from the report. It is kept for later builds.
         accept_drift: Write the release even if the settings would withhold it for drift.
     """
-    build = prepared_build() or prepare_build(
+    if prepared := prepared_build():
+        return _run(*prepared)
+    stop_with_serve()
+    build = prepare_build(
         source, out, config, until, suites, workers, version, cases, review, accept_drift
     )
-    at_once = worker_count(build.plan.settings.workers)
-    waiting = deque(build.plan.shards)
+    with build, image_progress(build) as progress:
+        return _run(build, progress)
+
+
+def _run(build: Build, progress: ImageProgress) -> Summary:
+    on_cluster = build.plan.settings.dask.scheduler and build.pending
+    with closing((_shards_on_dask if on_cluster else _shards_here)(build, progress)) as reports:
+        for report in reports:
+            build.accept(report)
+    progress.announce("Writing the tables and the release")
+    summary = publish(build)
+    _tell_prefect(summary)
+    return summary.unless_withheld()
+
+
+def _shards_here(build: Build, progress: ImageProgress) -> Generator[ShardReport, None, None]:
+    at_once, waiting = worker_count(build.plan.settings.workers), deque(build.pending)
     running: list[PrefectFuture[ShardReport]] = []
-    with build, image_progress(build.image_count) as progress:
+    try:
         while waiting or running:
             while waiting and len(running) < at_once:
                 running.append(process_shard.submit(build, waiting.popleft(), progress.advance))
             finished = next(as_completed(running))
             running.remove(finished)
-            build.accept(finished.result())
-        progress.announce("Writing the tables and the release")
-        summary = publish(build)
-    _tell_prefect(summary)
-    if summary.withheld:
-        # The command line shows no log, and gets no summary from a flow that fails.
-        if prepared_build():
-            typer.echo(summary_text(summary))
-        raise CxrforgeError(
-            f"The release was withheld for drift: {'; '.join(summary.drift)}. "
-            f"See {summary.report}. If the change is meant, build with --accept-drift."
-        )
-    return summary
+            yield finished.result()
+    finally:
+        # Prefect waits for the tasks that are running before it lets a flow fail.
+        if running:
+            build.stop()
+
+
+def _shards_on_dask(build: Build, progress: ImageProgress) -> Generator[ShardReport, None, None]:
+    from flows.cluster import shards_on_dask
+
+    for report in shards_on_dask(build, progress.announce):
+        progress.advance(len(build.plan.shards[report.shard]))
+        yield report
 
 
 def _tell_prefect(summary: Summary) -> None:

@@ -1,7 +1,7 @@
 """The `cxrforge` command. Heavy modules are imported where they are used, so help is instant."""
 
-import logging
-import os
+import atexit
+import gc
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -133,20 +133,39 @@ def validate(
         typer.echo(f"{table}\nTable: {out / 'validation.md'}\nContact sheets: {out / 'sheets'}")
 
 
+@app.command()
+def benchmark(
+    films: Annotated[Path, typer.Argument(help="A collection of real films, in any known layout.")],
+    out: Annotated[Path, typer.Option(help="For the table and scratch files.")] = Path(
+        "out/benchmark"
+    ),
+    parts: Annotated[
+        str, typer.Option(help="Any of speed, agreement, scale and tables, separated by commas.")
+    ] = "",
+    images: Annotated[int, typer.Option(min=10, help="Films in the largest build.")] = 10_000,
+    rows: Annotated[int, typer.Option(min=10, help="Images in the generated tables.")] = 377_110,
+) -> None:
+    """Measure speed, memory and size on this machine. In full it takes 45 minutes and 20 GB."""
+    with plain_failures():
+        from pipeline.benchmark.run import benchmark as run_parts
+
+        chosen = [name.strip().lower() for name in parts.split(",") if name.strip()]
+        table = run_parts(films, out, chosen, images, rows, partial(typer.echo, err=True))
+        typer.echo(f"{table}\nTable: {out / 'benchmark.md'}")
+
+
 def _run_flow(**parameters: Any) -> "Summary":
     with plain_failures():
+        # Otherwise the collector walks every imported object once more, for a second or two.
+        atexit.register(gc.freeze)
+        from flows.command_build import build_now
         from flows.display import summary_text
-        from flows.request import PREPARED, prepare_build
+        from pipeline.build.summary import WithheldError
 
-        prepared = prepare_build(**parameters)
-        typer.echo(f"Found {prepared.image_count:,} images. Starting Prefect.", err=True)
-        os.environ.setdefault("PREFECT_LOGGING_TO_API_ENABLED", "false")
-        logging.disable(logging.CRITICAL)
-        from flows.build_flow import build_cxreasonbench
-        from flows.local_server import prefect_api
-
-        PREPARED.set(prepared)
-        with prefect_api():
-            summary: Summary = build_cxreasonbench(**parameters)
+        try:
+            summary = build_now(**parameters)
+        except WithheldError as withheld:
+            typer.echo(summary_text(withheld.summary))
+            raise
         typer.echo(summary_text(summary))
         return summary

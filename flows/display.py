@@ -9,22 +9,22 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from flows.tables import table_text
-from pipeline.build import Summary
+from pipeline.build import Build, Summary
 
 
 class ImageProgress:
     """A bar on a terminal; in a log, a line for every tenth of the images."""
 
     def __init__(self, bar: Progress, total: int) -> None:
-        self._bar, self._total, self._done = bar, total, 0
+        self._bar, self._total, self._done = bar, max(1, total), 0
         self._lock = threading.Lock()
         self._task = bar.add_task("Images", total=total)
 
-    def advance(self) -> None:
+    def advance(self, count: int = 1) -> None:
         with self._lock:
-            self._done += 1
-            self._bar.advance(self._task)
-            new_tenth = 10 * self._done // self._total > 10 * (self._done - 1) // self._total
+            before, self._done = self._done, min(self._total, self._done + count)
+            self._bar.update(self._task, completed=self._done)
+            new_tenth = 10 * self._done // self._total > 10 * before // self._total
             if new_tenth and self._bar.disable:
                 self.announce(f"Images: {self._done:,} of {self._total:,}")
 
@@ -33,7 +33,9 @@ class ImageProgress:
 
 
 @contextmanager
-def image_progress(total: int) -> Iterator[ImageProgress]:
+def image_progress(build: Build) -> Iterator[ImageProgress]:
+    """Of the shards that have files to read."""
+    total = sum(len(build.plan.shards[shard]) for shard in build.pending)
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, disable=not console.is_terminal) as bar:

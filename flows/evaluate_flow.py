@@ -4,6 +4,7 @@ from pathlib import Path
 
 from prefect import flow, get_run_logger
 
+from flows.interrupted import stop_with_serve
 from flows.score_display import scores_text
 from pipeline.errors import CxrforgeError
 from pipeline.evaluation.options import parse_options
@@ -36,6 +37,7 @@ def evaluate_release(
     A key is read from the environment of `cxrforge serve`, and is never a parameter.
     """
     given = {name: value for name, value in locals().items() if name not in ("release", "out")}
+    stop_with_serve()
     scores = evaluate(Path(release).expanduser(), Path(out).expanduser(), parse_options(**given))
     get_run_logger().info("%s", scores_text(scores))
     if missing := scores.summary["missing"]:

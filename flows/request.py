@@ -1,22 +1,34 @@
 """From a command's or a deployment's arguments to a build. Arguments win over the settings file."""
 
+import importlib.util
 from contextvars import ContextVar
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from flows.display import ImageProgress
 from pipeline.build import Build
-from pipeline.errors import UsageError
+from pipeline.errors import CxrforgeError, UsageError
 from pipeline.release import reviews
 from pipeline.resources import DEMO_COHORT
 from pipeline.settings import ReleaseSettings, Settings, load_settings
 
 DEMO_OUT = Path("out/demo")
-# The command line checks its arguments before it starts Prefect, and hands the build over here.
-PREPARED: ContextVar[Build | None] = ContextVar("prepared_build", default=None)
 
 
-def prepared_build() -> Build | None:
+class Prepared(NamedTuple):
+    """A build that has been entered."""
+
+    build: Build
+    progress: ImageProgress
+
+
+# The command line begins its build before Prefect has started, and hands it over here.
+PREPARED: ContextVar[Prepared | None] = ContextVar("prepared_build", default=None)
+
+
+def prepared_build() -> Prepared | None:
     """A function, because Prefect pickles what a served flow refers to, and cannot a variable."""
     return PREPARED.get()
 
@@ -42,17 +54,30 @@ def prepare_build(
     if accept_drift:
         drift = settings.drift.model_copy(update={"withhold": False})
         settings = settings.model_copy(update={"drift": drift})
-    source_path = Path(source).expanduser() if source else settings.source
-    out_path = Path(out).expanduser() if out else settings.out
-    if source_path is None:
-        source_path, out_path = DEMO_COHORT, out_path or DEMO_OUT
-    elif out_path is None:
-        raise UsageError("There is no output folder. Give --out, or set `out` in the settings.")
+    require_dask(settings, config_path)
+    source_path, out_path = folders(settings, source, out)
     names = [name.strip().lower() for name in (suites or "").split(",") if name.strip()]
     build = Build(source_path, out_path, settings, config=config_path, until=until, suites=names)
     if review:
         reviews.keep(Path(review).expanduser(), out_path)
     return build
+
+
+def folders(
+    settings: Settings, source: str | None = None, out: str | None = None
+) -> tuple[Path, Path]:
+    source_path = Path(source).expanduser() if source else settings.source
+    out_path = Path(out).expanduser() if out else settings.out
+    if source_path is None:
+        return DEMO_COHORT, out_path or DEMO_OUT
+    if out_path is None:
+        raise UsageError("There is no output folder. Give --out, or set `out` in the settings.")
+    return source_path, out_path
+
+
+def require_dask(settings: Settings, config: Path | None) -> None:
+    if settings.dask.scheduler and importlib.util.find_spec("prefect_dask") is None:
+        raise CxrforgeError(f"{config} sets dask.scheduler. Run `pip install prefect-dask` first.")
 
 
 def _with_release(settings: Settings, flag: str, key: str, value: int | str) -> Settings:

@@ -18,9 +18,12 @@ from prefect.types.entrypoint import EntrypointType
 
 from flows.build_flow import build_cxreasonbench
 from flows.evaluate_flow import evaluate_release
+from flows.interrupted import close_interrupted_runs, host_tag, only_serve_of
 from flows.local_server import LOOPBACK, answers
-from flows.request import prepare_build
+from flows.request import folders, require_dask
 from pipeline.errors import CxrforgeError, UsageError
+from pipeline.qc.rules import load_rules
+from pipeline.settings import load_settings
 
 DEPLOYMENT = "default"
 STARTUP_SECONDS = 180
@@ -29,27 +32,45 @@ STARTUP_SECONDS = 180
 def serve(config: Path | None, cron: str | None, port: int) -> None:
     schedule = _schedule(cron) if cron else None
     parameters = {"config": str(config.resolve())} if config else {}
-    # A fault in the settings should show now, not in the first scheduled run.
-    plan = prepare_build(config=parameters.get("config")).plan
+    source, out = _checked(config)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with _server(port) as url, temporary_settings({PREFECT_API_URL: url}):
+    with _server(port) as url, temporary_settings({PREFECT_API_URL: url}), only_serve_of(url):
         print(
-            f"Serving {build_cxreasonbench.name}/{DEPLOYMENT}: {plan.source} into {plan.out}\n"
+            f"Serving {build_cxreasonbench.name}/{DEPLOYMENT}: {source} into {out}\n"
             + (f"Schedule: {cron} ({schedule.timezone})\n" if schedule else "")
             + f"Also serving {evaluate_release.name}/{DEPLOYMENT}.\n"
             + f"To start a run:\n  DO_NOT_TRACK=1 PREFECT_API_URL={url} "
             f"prefect deployment run {build_cxreasonbench.name}/{DEPLOYMENT}\nStop with Ctrl-C.",
             flush=True,
         )
-        by_module = EntrypointType.MODULE_PATH
+        shared: dict[str, Any] = {
+            "entrypoint_type": EntrypointType.MODULE_PATH,
+            "tags": [host_tag()],
+        }
         deployments: list[Any] = [
             build_cxreasonbench.to_deployment(
-                DEPLOYMENT, schedule=schedule, parameters=parameters, entrypoint_type=by_module
+                DEPLOYMENT, schedule=schedule, parameters=parameters, **shared
             ),
-            evaluate_release.to_deployment(DEPLOYMENT, entrypoint_type=by_module),
+            evaluate_release.to_deployment(DEPLOYMENT, **shared),
         ]
+        for name in close_interrupted_runs():
+            print(f"Run {name} was cut short. The next run goes on from its work.", flush=True)
         # A run that is due while another is going waits for it.
         prefect.serve(*deployments, limit=1, print_starting_message=False)
+
+
+def _checked(config: Path | None) -> tuple[Path, Path]:
+    """A fault in the settings should show now, not in the first scheduled run.
+
+    The source is left unread: at boot its disk may come later, and only a run needs it.
+    """
+    settings = load_settings(config)
+    load_rules(settings, config)
+    require_dask(settings, config)
+    source, out = folders(settings)
+    if not (source.is_dir() and any(source.iterdir())):
+        print(f"Warning: {source} is missing or empty. Runs fail until it is there.", flush=True)
+    return source.resolve(), out.resolve()
 
 
 def _schedule(cron: str) -> Schedule:

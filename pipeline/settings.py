@@ -42,6 +42,7 @@ VersionName = Annotated[str, AfterValidator(_folder_name)]
 
 class ImageSettings(Section):
     max_pixels: int = Field(default=80_000_000, gt=0, le=170_000_000)
+    max_seconds: float = Field(default=120, gt=0, le=86_400)
     exclude: tuple[str, ...] = ()
     views: dict[str, View] = Field(default_factory=dict)
 
@@ -59,6 +60,8 @@ class SegmenterSettings(Section):
     path: Path | None = None
     hub_name: str | None = None
     structures: tuple[str, ...] = ()
+    precision: Literal["fast", "float32"] = "fast"
+    batch_size: int = Field(default=8, gt=0, le=256)
 
     @model_validator(mode="after")
     def _keys_suit_the_kind(self) -> Self:
@@ -132,10 +135,23 @@ class DriftSettings(Section):
     withhold: bool = False
 
 
+class DaskSettings(Section):
+    scheduler: str | None = None
+    max_wait_seconds: float = Field(default=3600, gt=0)
+
+    @field_validator("scheduler")
+    @classmethod
+    def _is_an_address(cls, address: str | None) -> str | None:
+        if address and not re.fullmatch(r"((tcp|tls)://)?[\w.:\[\]-]+:\d{1,5}", address):
+            raise ValueError('give the scheduler\'s address, such as "tcp://10.0.0.5:8786"')
+        return address
+
+
 class Settings(Section):
     source: Path | None = None
     out: Path | None = None
     workers: int | None = Field(default=None, gt=0)
+    dask: DaskSettings = DaskSettings()
     images: ImageSettings = ImageSettings()
     errors: ErrorBudget = ErrorBudget()
     segmenter: SegmenterSettings = SegmenterSettings()

@@ -1,40 +1,50 @@
 """Gathers the shards into the tables that users open."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from pipeline.build.plan import STAGE_OF_TABLE, Plan
+from pipeline.build.plan import Plan
 from pipeline.build.shard import ShardReport
+from pipeline.build.stages import STAGE_OF_TABLE
 from pipeline.fingerprint import digest
 from pipeline.sources.images_table import fit_boxes, order_visits
 from pipeline.sources.listing import Record
 from pipeline.tables.published import Tables
 from pipeline.tables.schema import SCHEMAS, Row
 
+VISIT_COLUMNS = ("patient_id", "study_id", "visit_order", "day", "seconds")
+
 
 def publish_tables(plan: Plan, reports: list[ShardReport]) -> list[str]:
     """Returns notes for the summary."""
     reports = sorted(reports, key=lambda report: report.shard)
-    images = sorted((row for r in reports for row in r.images), key=lambda row: row["image_id"])
-    by_id = {row["image_id"]: row for row in images}
-    records = [record for record in plan.listing.records if record.image_id in by_id]
-    failed = [record for record in plan.listing.records if record.image_id not in by_id]
-    order_visits(images, plan.listing.unread + failed)
-    boxes, dropped = fit_boxes(plan.listing.boxes, by_id)
-    whole_tables = {"images": images, "boxes": boxes} | _listed_rows(records)
+    images = pa.concat_tables(report.images for report in reports).sort_by("image_id")
+    read = set(images["image_id"].to_pylist())
+    records = [record for record in plan.listing.records if record.image_id in read]
+    failed = [record for record in plan.listing.records if record.image_id not in read]
+    images = _with_visits(images, plan.listing.unread + failed)
+    boxed = pa.array({box["image_id"] for box in plan.listing.boxes}, pa.string())
+    sizes = images.filter(pc.field("image_id").isin(boxed)).select(["image_id", "width", "height"])
+    boxes, dropped = fit_boxes(plan.listing.boxes, {r["image_id"]: r for r in sizes.to_pylist()})
+    listed = {"boxes": boxes} | _listed_rows(records)
 
     tables, changed = Tables(plan.out), False
-    for name, stage in STAGE_OF_TABLE.items():
-        if name in whole_tables:
-            changed |= tables.publish_rows(name, whole_tables[name])
-        elif stage in plan.stores:
-            fingerprint = digest([(r.shard, r.fingerprints[stage]) for r in reports])
-            changed |= tables.publish(name, fingerprint, _shard_rows(plan, stage, name))
-        elif changed and name in SCHEMAS:
-            # A build that stops early must not leave later tables that describe other inputs.
-            tables.withdraw(name)
-    publish_errors(plan, reports)
+    with tables.together():
+        for name, stage in STAGE_OF_TABLE.items():
+            if name == "images":
+                changed |= tables.publish_table(name, images)
+            elif name in listed:
+                changed |= tables.publish_rows(name, listed[name])
+            elif stage in plan.stores:
+                saved = [(report.shard, report.fingerprints[stage]) for report in reports]
+                parts = (plan.stores[stage].rows(shard, name, own) for shard, own in saved)
+                changed |= tables.publish(name, digest(saved), parts)
+            elif changed and name in SCHEMAS:
+                # A build that stops early must not leave later tables that describe other inputs.
+                tables.withdraw(name)
+        tables.publish_rows("errors", error_rows(plan, reports))
     for store in plan.stores.values():
         store.keep_only(plan.shards)
 
@@ -43,27 +53,37 @@ def publish_tables(plan: Plan, reports: list[ShardReport]) -> list[str]:
     return [note] if clipped or dropped else []
 
 
-def _listed_rows(records: list[Record]) -> dict[str, list[Row]]:
+def _with_visits(images: pa.Table, unread: list[Record]) -> pa.Table:
+    rows = images.select(VISIT_COLUMNS).to_pylist()
+    order_visits(rows, unread)
+    for name in ("visit_order", "previous_study_id"):
+        at = images.schema.get_field_index(name)
+        field = images.schema.field(at)
+        images = images.set_column(at, field, pa.array([row[name] for row in rows], field.type))
+    return images
+
+
+def _listed_rows(records: list[Record]) -> dict[str, Iterable[Row]]:
     return {
-        "labels": [
+        "labels": (
             {"image_id": r.image_id, "finding": finding, "status": status, "origin": r.labelled_by}
             for r in records
             for finding, status in r.labels
-        ],
-        "attributes": [
+        ),
+        "attributes": (
             {"image_id": r.image_id, "name": name, "value": value}
             for r in records
             for name, value in r.attributes
-        ],
-        "source_questions": [
+        ),
+        "source_questions": (
             {"image_id": r.image_id, "question": question, "answer": answer}
             for r in records
             for question, answer in r.questions
-        ],
+        ),
     }
 
 
-def publish_errors(plan: Plan, reports: list[ShardReport]) -> None:
+def error_rows(plan: Plan, reports: list[ShardReport]) -> list[Row]:
     errors = sorted(
         (row for r in reports for row in r.errors + r.annotation_errors),
         key=lambda row: row["image_id"],
@@ -77,9 +97,4 @@ def publish_errors(plan: Plan, reports: list[ShardReport]) -> None:
         }
         for path, cause in plan.listing.broken
     ]
-    Tables(plan.out).publish_rows("errors", errors)
-
-
-def _shard_rows(plan: Plan, stage: str, table: str) -> Iterator[pa.Table]:
-    for shard in plan.shards:
-        yield plan.stores[stage].rows(shard, table)
+    return errors

@@ -4,7 +4,8 @@ import contextlib
 import json
 from dataclasses import dataclass, field
 
-from pipeline.build.plan import STAGE_OF_TABLE, Plan
+from pipeline.build.plan import Plan
+from pipeline.build.stages import STAGE_OF_TABLE
 from pipeline.errors import CxrforgeError
 from pipeline.fingerprint import digest, package_digest
 from pipeline.questions.pool import film_pool

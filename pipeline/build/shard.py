@@ -1,20 +1,22 @@
 """One shard's way through the stages. A stage runs for an image only if its key has changed."""
 
+import contextlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
 
-from pipeline.build.plan import Plan
+import pyarrow as pa
+
+from pipeline.build.stages import Stages
 from pipeline.errors import ImageError
-from pipeline.fingerprint import digest, file_digest
-from pipeline.imaging.radiograph import read_radiograph, unreadable
-from pipeline.qc.stage import judge_image
+from pipeline.fingerprint import digest
+from pipeline.qc.stage import judge_images
 from pipeline.sources.images_table import image_row
 from pipeline.sources.listing import Record
 from pipeline.sources.views import may_be_frontal
-from pipeline.tables.schema import Row
-from pipeline.tables.shards import Result
-from pipeline.tasks.stage import measure_image
+from pipeline.tables.schema import SCHEMAS, Row
+from pipeline.tables.shards import DamagedShardError, Result
+from pipeline.workers.pool import Worker
 
 Rows = dict[str, list[Row]]
 
@@ -23,11 +25,37 @@ Rows = dict[str, list[Row]]
 class ShardReport:
     shard: str
     fingerprints: dict[str, str]
-    images: list[Row]
+    images: pa.Table
     errors: list[Row]
     # These do not count against the error budget.
     annotation_errors: list[Row]
     segmented: int
+
+
+def run_shard(
+    stages: Stages, shard: str, records: list[Record], on_image: Callable[[], None] = lambda: None
+) -> ShardReport:
+    worker = Worker(stages.mask_stage.runner, stages.settings.images.max_seconds)
+    try:
+        # Each damaged file is removed as it is found, and there is one for each stage.
+        for _ in stages.stores:
+            with contextlib.suppress(DamagedShardError):
+                return ShardRun(stages, shard, worker).run(records, on_image)
+        return ShardRun(stages, shard, worker).run(records, on_image)
+    finally:
+        worker.release()
+
+
+def refresh_shard(stages: Stages, shard: str, records: list[Record]) -> ShardReport | None:
+    """Finishes a shard that at most needs judging again. None if it has files to read."""
+    try:
+        return ShardRun(stages, shard, None).run(records)
+    except (_FilesToRead, DamagedShardError):
+        return None
+
+
+class _FilesToRead(Exception):  # noqa: N818
+    """This run has no worker."""
 
 
 class _ImageFailed(Exception):  # noqa: N818
@@ -35,121 +63,130 @@ class _ImageFailed(Exception):  # noqa: N818
 
 
 class ShardRun:
-    def __init__(self, plan: Plan, shard: str) -> None:
-        self._plan, self._shard = plan, shard
-        self._stored = {stage: store.open(shard) for stage, store in plan.stores.items()}
+    def __init__(self, stages: Stages, shard: str, worker: Worker | None) -> None:
+        self._stages, self._shard, self._worker = stages, shard, worker
+        self._stored = {stage: store.open(shard) for stage, store in stages.stores.items()}
         self._images: list[Row] = []
         self._errors: list[Row] = []
         self._annotation_errors: list[Row] = []
+        self._to_retry: set[str] = set()
+        # For the films that come as far as QC: the key of their findings.
+        self._to_judge: dict[str, str] = {}
         self._segmented = 0
 
-    def run(self, after_each_image: Callable[[], None]) -> ShardReport:
-        for record in self._plan.shards[self._shard]:
-            try:
+    def run(
+        self, records: list[Record], after_each_image: Callable[[], None] = lambda: None
+    ) -> ShardReport:
+        for record in records:
+            with contextlib.suppress(_ImageFailed):
                 self._run_image(record)
-            except _ImageFailed:
-                continue
-            finally:
-                after_each_image()
-        fingerprints = {stage: stored.save() for stage, stored in self._stored.items()}
+            after_each_image()
+        fingerprints = {
+            stage: self._judge() if stage == "findings" else stored.save(self._to_retry)
+            for stage, stored in self._stored.items()
+        }
         return ShardReport(
             self._shard,
             fingerprints,
-            self._images,
+            pa.Table.from_pylist(self._images, SCHEMAS["images"]),
             self._errors,
             self._annotation_errors,
             self._segmented,
         )
 
     def _run_image(self, record: Record) -> None:
-        plan, name = self._plan, record.image_id
-        path = plan.source / record.path
-        film = cache(partial(read_radiograph, path, plan.settings.images.max_pixels))
+        stages, name = self._stages, record.image_id
+        segmenter, path = stages.mask_stage.segmenter, os.path.join(stages.source, record.path)
 
         def rows(stage: str, table: str) -> list[Row]:
             return self._stored[stage].rows(name, table)
 
-        def describe() -> Rows:
-            facts = {"image_id": name, "width": film().width, "height": film().height}
-            digests = {"sha256": checksum, "pixel_digest": film().pixel_digest}
-            return {"images": [facts | vars(film().header) | digests]}
-
-        def segment() -> Rows:
+        def segment(worker: Worker) -> Rows:
             if not frontal:
                 return {}
-            found = plan.mask_stage.run(name, film())
+            found: Rows = worker.do("segment", name, file, segmenter.drawing(name))
             self._segmented += 1
-            return found
+            arithmetic = {"arithmetic": worker.arithmetic}
+            return found | {"masks": [row | arithmetic for row in found["masks"]]}
 
-        def measure() -> Rows:
-            found = measure_image(image, rows("masks", "masks"), plan.tasks)
+        def measure(worker: Worker) -> Rows:
+            if not frontal:
+                return {}
+            tasks = [task.name for task in stages.tasks]
+            found: Rows = worker.do("measure", image, rows("masks", "masks"), tasks)
             return found | {"measurements": rows("masks", "measurements") + found["measurements"]}
 
-        def judge() -> Rows:
-            measured = rows("measurements", "measurements"), rows("measurements", "obstacles")
-            return judge_image(image, *measured, plan.rules, plan.unavailable)
-
-        self._checksum(record)
+        state = [record.path, *_file_state(path)]
+        self._ensure("files", record, state, lambda worker: worker.do("checksum", path))
         checksum = rows("files", "files")[0]["sha256"]
-        key = self._ensure("images", record, [checksum], describe)
+        file = path, checksum, stages.settings.images.max_pixels
+        read = self._ensure("images", record, [checksum], lambda w: w.do("describe", name, file))
         image = image_row(record, rows("images", "images")[0])
         self._images.append(image)
-        if "annotations" in plan.stages:
+        if "annotations" in stages.stages:
             self._annotate(record, image)
         if image["modality"]:
             return
         frontal = may_be_frontal(image["stated_view"])
-        stored_masks = plan.mask_stage.segmenter.stored_version(name)
-        key = self._ensure("masks", record, [key, frontal, stored_masks], segment)
-        key = self._ensure("measurements", record, [key], measure)
-        self._ensure("findings", record, [key, image["stated_view"], image["age_years"]], judge)
+        inputs = [read, frontal, segmenter.stored_version(name)]
+        drawn = self._ensure("masks", record, inputs, segment)
+        measured = self._ensure("measurements", record, [read, drawn], measure)
+        self._to_judge[name] = digest(
+            stages.fingerprints["findings"], measured, image["stated_view"], image["age_years"]
+        )
 
     def _annotate(self, record: Record, image: Row) -> None:
         """A broken report or scene graph is an error of its own: the film goes on."""
-        annotations, stored = self._plan.annotations, self._stored["annotations"]
+        annotations, stored = self._stages.annotations, self._stored["annotations"]
         frame = [image[name] for name in ("width", "height", "original_width", "original_height")]
         key = digest(
-            self._plan.fingerprints["annotations"], annotations.state(record, image), frame
+            self._stages.fingerprints["annotations"], annotations.state(record, image), frame
         )
         if not stored.reuse(record.image_id, key):
+            if self._worker is None:
+                raise _FilesToRead
             rows = annotations.run(record, image)
             stored.add(record.image_id, Result("" if rows["errors"] else key, rows))
-        self._annotation_errors += stored.rows(record.image_id, "errors")
+            self._annotation_errors += rows["errors"]
 
-    def _checksum(self, record: Record) -> None:
-        """A file is read again only if it was touched. `ctime` shows that even after `cp -p`."""
-        path = self._plan.source / record.path
-
-        def read() -> Rows:
-            try:
-                return {"files": [{"sha256": file_digest(path)}]}
-            except OSError as error:
-                raise unreadable(error) from None
-
-        try:
-            status = path.stat()
-            state = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-        except OSError:
-            state = []
-        self._ensure("files", record, [record.path, *state], read)
+    def _judge(self) -> str:
+        stages, stored = self._stages, self._stored["findings"]
+        if all(stored.reuse(name, key) for name, key in self._to_judge.items()):
+            return stored.save()
+        measured, obstacles = map(self._stored["measurements"].table, ("measurements", "obstacles"))
+        images = [image for image in self._images if image["image_id"] in self._to_judge]
+        tables = judge_images(images, measured, obstacles, stages.rules, stages.unavailable)
+        return stored.replace(self._to_judge, tables)
 
     def _ensure(
-        self, stage: str, record: Record, inputs: list[object], run: Callable[[], Rows]
+        self, stage: str, record: Record, inputs: list[object], run: Callable[[Worker], Rows]
     ) -> str:
-        key = digest(self._plan.fingerprints.get(stage), inputs)
-        stored = self._stored.get(stage)
+        """Returns the version of the image's rows, which the next stage's key rests on."""
+        name, stored = record.image_id, self._stored.get(stage)
         if stored is None:
-            return key
-        if not stored.reuse(record.image_id, key):
+            return ""
+        key = digest(self._stages.fingerprints.get(stage), inputs)
+        if not stored.reuse(name, key):
+            if self._worker is None:
+                raise _FilesToRead
             try:
-                result = Result(key, run())
+                result = Result(key, run(self._worker), varies=stage == "masks")
             except ImageError as error:
-                row = {"image_id": record.image_id, "code": error.code, "message": str(error)}
+                row = {"image_id": name, "code": error.code, "message": str(error)}
                 result = Result("" if error.retry else key, {"errors": [row]})
-            stored.add(record.image_id, result)
-        if "errors" in self._plan.stores[stage].tables:
-            for row in stored.rows(record.image_id, "errors"):
-                where = {"path": record.path, "stage": "images" if stage == "files" else stage}
-                self._errors.append(row | where | {"message": f"{record.path}: {row['message']}"})
-                raise _ImageFailed
-        return key
+                self._to_retry |= {name} if error.retry else set()
+            stored.add(name, result)
+        for row in stored.rows(name, "errors"):
+            where = {"path": record.path, "stage": "images" if stage == "files" else stage}
+            self._errors.append(row | where | {"message": f"{record.path}: {row['message']}"})
+            raise _ImageFailed
+        return stored.version(name)
+
+
+def _file_state(path: str) -> list[int]:
+    """A file is read again only if it was touched. `ctime` shows that even after `cp -p`."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return []
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]

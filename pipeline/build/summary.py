@@ -3,12 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 import pyarrow.compute as pc
 
 from pipeline.build.plan import Plan
 from pipeline.build.releasing import Outcome
 from pipeline.build.shard import ShardReport
+from pipeline.errors import CxrforgeError
 from pipeline.release.writer import Release
 from pipeline.tables.published import Tables
 
@@ -42,6 +44,23 @@ class Summary:
     rejected: int = 0
     rejections: Counter[str] = field(default_factory=Counter)
     tasks: dict[str, TaskSummary] = field(default_factory=dict)
+
+    def unless_withheld(self) -> Self:
+        if self.withheld:
+            raise WithheldError(self)
+        return self
+
+
+class WithheldError(CxrforgeError):
+    def __init__(self, summary: Summary) -> None:
+        super().__init__(summary)
+        self.summary = summary
+
+    def __str__(self) -> str:
+        return (
+            f"The release was withheld for drift: {'; '.join(self.summary.drift)}. "
+            f"See {self.summary.report}. If the change is meant, build with --accept-drift."
+        )
 
 
 def summarise(

@@ -1,5 +1,7 @@
 """Array types and the small operations that every stage shares."""
 
+import math
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import cv2
@@ -8,6 +10,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
+STRAY_SHARE = 0.002
 
 
 class Box(NamedTuple):
@@ -33,21 +36,63 @@ class Box(NamedTuple):
 
 def bounding_box(mask: Mask) -> Box:
     """An empty mask gives a box of no size."""
-    x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
-    return Box(x, y, x + width, y + height)
+    # Called some 200 times a film. Searching bytes is twice as quick as OpenCV or `nonzero`.
+    mask = np.ascontiguousarray(mask, bool)
+    first = int(mask.argmax()) if mask.size else 0
+    if not (mask.size and mask.flat[first]):
+        return Box(0, 0, 0, 0)
+    top = first // mask.shape[1]
+    bottom = top + mask[top:].tobytes().rfind(1) // mask.shape[1] + 1
+    columns = mask[top:bottom].any(axis=0).tobytes()
+    return Box(columns.find(1), top, columns.rfind(1) + 1, bottom)
 
 
 def large_components(mask: Mask, share_of_largest: float = 1.0) -> Mask:
     """The 4-connected pieces with at least this share of the largest piece's area."""
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(
-        mask.astype(np.uint8), connectivity=4
-    )
-    if count <= 2:
+    box = bounding_box(mask)
+    if not box.width:
         return mask
-    areas = stats[:, cv2.CC_STAT_AREA]
+    inside, large = mask[box.slices], np.zeros(mask.shape, bool)
+    # Usually the piece in the middle is all there is, or dwarfs the rest.
+    flooded, row = inside.astype(np.uint8), box.height // 2
+    if (columns := inside[row].nonzero()[0]).size:
+        area = cv2.floodFill(flooded, None, (int(columns[len(columns) // 2]), row), (2,), flags=4)[
+            0
+        ]
+        rest = np.count_nonzero(inside) - area
+        if not rest:
+            return mask
+        if rest < share_of_largest * area:
+            large[box.slices] = flooded == 2
+            return large
+    _, labels = cv2.connectedComponents(inside.astype(np.uint8), connectivity=4)
+    pieces = np.asarray(labels, np.intp)
+    areas = np.bincount(pieces.ravel())
     areas[0] = 0
-    keep: Mask = areas >= share_of_largest * areas.max()
-    return np.take(keep, np.asarray(labels, np.intp))
+    large[box.slices] = np.take(areas >= share_of_largest * areas.max(), pieces)
+    return large
+
+
+def cells(mask: Mask) -> tuple[Array, Array]:
+    """The row and column of each occupied cell, as `np.nonzero` gives them, but sooner."""
+    places = np.flatnonzero(mask)
+    rows = places // mask.shape[1]
+    return rows, places - rows * mask.shape[1]
+
+
+def quantiles(values: Array, *shares: float) -> list[float]:
+    """As `np.quantile` gives them. A vectorised sort is several times quicker than its search."""
+    ordered = np.sort(values, axis=None)
+    found = []
+    for place in (share * (len(ordered) - 1) for share in shares):
+        below, above = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
+        found.append(below + (above - below) * (place % 1))
+    return found
+
+
+def grey_range(pixels: Array) -> list[float]:
+    """The darkest and brightest levels, leaving out a few stray pixels at each end."""
+    return quantiles(pixels, STRAY_SHARE, 1 - STRAY_SHARE)
 
 
 def resize(pixels: Array, width: int, height: int) -> Array:
@@ -55,6 +100,26 @@ def resize(pixels: Array, width: int, height: int) -> Array:
     shrinking = width * height < pixels.shape[0] * pixels.shape[1]
     method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
     return cv2.resize(pixels, (width, height), interpolation=method)
+
+
+def binned(pixels: Array, factor: int) -> Array:
+    """The mean of each square of `factor` pixels, as float32. Far quicker than `resize`."""
+    exact = np.uint16 if pixels.dtype == np.uint8 and factor <= 16 else np.float32
+    for _ in range(2 * (factor > 1)):
+        pixels = cv2.transpose(_sum_rows(pixels, factor, exact))
+    means: Array = np.multiply(pixels, 1 / factor**2, dtype=np.float32, order="C")
+    return means
+
+
+def _sum_rows(pixels: Array, factor: int, kind: type[np.number[Any]]) -> Array:
+    """Rows left over are skipped one by one, evenly, so that nothing moves by a whole pixel."""
+    count, spare = divmod(len(pixels), factor)
+    sums = np.empty((count, pixels.shape[1]), kind)
+    gaps = [round((skipped + 0.5) * count / spare) for skipped in range(spare)]
+    for skipped, (start, stop) in enumerate(pairwise([0, *gaps, count])):
+        rows = pixels[start * factor + skipped : stop * factor + skipped]
+        rows.reshape(stop - start, factor, pixels.shape[1]).sum(1, kind, out=sums[start:stop])
+    return sums
 
 
 def limit_size(pixels: Array, longest_side: int) -> Array:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from pipeline.imaging.arrays import Array, Box, Mask, bounding_box, large_components
+from pipeline.imaging.arrays import Array, Box, Mask, bounding_box, grey_range, large_components
 
 # Grey levels this close to the darkest or brightest, as a share of the range, count as blank.
 BLANK_TOLERANCE = 0.015
@@ -16,7 +16,7 @@ NESTED_BORDERS = 3
 def exposed_field(pixels: Array) -> Mask:
     """The convex outline of everything that was exposed. Never empty."""
     field = np.ones(pixels.shape, bool)
-    box = bounding_box(field)
+    box = Box(0, 0, pixels.shape[1], pixels.shape[0])
     for _ in range(NESTED_BORDERS):
         inner = _exposed_within(pixels[box.slices])
         if not inner.any():
@@ -30,11 +30,13 @@ def exposed_field(pixels: Array) -> Mask:
 
 
 def _exposed_within(pixels: Array) -> Mask:
-    darkest, brightest = np.percentile(pixels[::2, ::2], [0.2, 99.8])
+    darkest, brightest = grey_range(pixels[::2, ::2])
     tolerance = BLANK_TOLERANCE * (brightest - darkest)
     lit = np.zeros(pixels.shape, np.uint8)
     frame = _inside_white_frame(pixels >= brightest - tolerance)
     lit[frame.slices] = pixels[frame.slices] > darkest + tolerance
+    if lit.all():
+        return lit.view(bool)
     # An odd kernel keeps edges where they are.
     size = 2 * round(LETTERING_SIZE * max(pixels.shape) / 2) + 1
     opened = cv2.morphologyEx(lit, cv2.MORPH_OPEN, np.ones((size, size), np.uint8))
@@ -47,8 +49,12 @@ def _exposed_within(pixels: Array) -> Mask:
 
 def _inside_white_frame(white: Mask) -> Box:
     height, width = white.shape
-    rows = np.flatnonzero(white.mean(axis=1) < 0.98)
-    columns = np.flatnonzero(white.mean(axis=0) < 0.98)
+    columns, rows = (
+        np.flatnonzero(
+            cv2.reduce(white.view(np.uint8), axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S) < 0.98 * length
+        )
+        for axis, length in enumerate(white.shape)
+    )
     if not (rows.size and columns.size):
         return Box(0, 0, width, height)
     box = Box(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)

@@ -3,22 +3,28 @@
 import gzip
 import hashlib
 import io
+import os
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from pipeline.errors import ImageError
-from pipeline.imaging.arrays import Array, Box, Mask, bounding_box, limit_size
+from pipeline.imaging.arrays import Array, Box, Mask, binned, bounding_box, limit_size, resize
 from pipeline.imaging.decoded import Header
 from pipeline.imaging.dicom import decode_dicom
 from pipeline.imaging.field import exposed_field
 from pipeline.imaging.formats import SIGNATURE_BYTES, file_format
+from pipeline.imaging.ranks import grey_ranks
 from pipeline.imaging.raster import decode_raster
 
-WORKING_SIZE = 1024
+# Longer sides in pixels: the most that is shown, and the least that a large film is measured at.
+WORKING_SIZE, MEASURED_SIZE = 1024, 640
+# The squashed field that the small networks and the contrast measures share.
+SQUARE_SIZE = 320
 # The most that a frame within the pixel limit can take: three 16-bit samples, and a header.
 BYTES_PER_PIXEL, HEADER_BYTES = 6, 16_000_000
 
@@ -44,13 +50,21 @@ class Radiograph:
     def field_pixels(self) -> Array:
         return self.pixels[self.field_box.slices]
 
+    @cached_property
+    def field_square(self) -> Array:
+        return resize(self.field_pixels, SQUARE_SIZE, SQUARE_SIZE)
+
+    @cached_property
+    def field_ranks(self) -> Array:
+        return grey_ranks(self.field_square)
+
     @property
     def pixel_digest(self) -> str:
-        grey = (self.pixels * 255).round().astype(np.uint8)
-        return hashlib.sha256(grey.tobytes()).hexdigest()[:20]
+        return hashlib.sha256(cv2.convertScaleAbs(self.pixels, alpha=255).data).hexdigest()[:20]
 
 
-def read_radiograph(path: Path, max_pixels: int) -> Radiograph:
+def read_radiograph(path: Path, max_pixels: int, to_measure: bool = False) -> Radiograph:
+    """Every format is decoded whole and shrunk alike, so a film's copies give the same pixels."""
     content = _content(path, max_pixels * BYTES_PER_PIXEL + HEADER_BYTES)
     if not content:
         raise ImageError("empty", "the file is empty. Download it again.")
@@ -59,12 +73,19 @@ def read_radiograph(path: Path, max_pixels: int) -> Radiograph:
         raise ImageError("not_an_image", "it is not DICOM, JPEG or PNG. Download it again.")
     decode = decode_dicom if kind == "dicom" else decode_raster
     stored, header = decode(io.BytesIO(content), max_pixels)
-    pixels = limit_size(np.nan_to_num(stored.astype(np.float32)), WORKING_SIZE)
-    darkest, brightest = pixels.min(), pixels.max()
-    if stored.min() == stored.max() or darkest == brightest:
-        raise ImageError("constant", "every pixel has the same value. Export the film again.")
+    if stored.dtype.kind == "f":
+        stored = np.nan_to_num(stored.astype(np.float32))
     height, width = stored.shape
-    return Radiograph((pixels - darkest) / (brightest - darkest), width, height, header)
+    factor = max(height, width) // (MEASURED_SIZE if to_measure else WORKING_SIZE)
+    pixels = binned(stored, min(max(factor, 1), height, width))
+    darkest, brightest = pixels.min(), pixels.max()
+    if darkest == brightest:
+        raise ImageError("constant", "every pixel has the same value. Export the film again.")
+    if not to_measure:
+        pixels = limit_size(pixels, WORKING_SIZE)
+    pixels -= darkest
+    pixels /= brightest - darkest
+    return Radiograph(pixels.clip(0, 1, out=pixels), width, height, header)
 
 
 def _content(path: Path, max_bytes: int) -> bytes:
@@ -72,7 +93,9 @@ def _content(path: Path, max_bytes: int) -> bytes:
         with path.open("rb") as file:
             zipped = file.read(2) == b"\x1f\x8b"
             file.seek(0)
-            content = (gzip.GzipFile(fileobj=file) if zipped else file).read(max_bytes + 1)
+            # Asking for the limit would set that much memory aside for every film.
+            wanted = max_bytes if zipped else min(max_bytes, os.fstat(file.fileno()).st_size)
+            content = (gzip.GzipFile(fileobj=file) if zipped else file).read(wanted + 1)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise ImageError("truncated", "the archive is incomplete. Download it again.") from None
     except OSError as error:

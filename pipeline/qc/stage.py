@@ -1,84 +1,121 @@
-"""The `qc` and `findings` stage. Every rule is tried, and a rejected film keeps its rows."""
+"""The `qc` and `findings` stage. Every rule is tried, and a rejected film keeps its rows.
+
+A whole shard is judged at once, column by column, so that a changed rule costs seconds.
+"""
 
 from collections.abc import Mapping
 
+import numpy as np
+import pyarrow as pa
+
+from pipeline.imaging.arrays import Array, Mask
+from pipeline.qc.measured import Measured
 from pipeline.qc.rules import Limit, RuleBook, TaskRules
 from pipeline.sources.views import may_be_frontal
-from pipeline.tables.schema import Row
+from pipeline.tables.schema import SCHEMAS, Row
 from pipeline.tasks import all_tasks
 from pipeline.tasks.criteria import Observation
 from pipeline.tasks.task import Task
 
+NOT_SEGMENTED = "the film was not segmented"
 
-def judge_image(
-    image: Row,
-    measurements: list[Row],
-    obstacles: list[Row],
+
+def judge_images(
+    images: list[Row],
+    measurements: pa.Table,
+    obstacles: pa.Table,
     rules: RuleBook,
     unavailable: Mapping[str, str],
-) -> dict[str, list[Row]]:
+) -> dict[str, pa.Table]:
     """`unavailable` gives, for tasks that the segmenter cannot serve, the reason."""
-    values: dict[str | None, dict[str, float]] = {None: {}}
-    for row in measurements:
-        values.setdefault(row["task"], {})[row["name"]] = row["value"]
-    reasons = {row["task"]: row["reason"] for row in obstacles} | dict(unavailable)
-    segmented = bool(measurements)
-
+    ids = [image["image_id"] for image in images]
+    measured, trials = Measured(ids, measurements), _Trials(ids)
     stated = {
-        "frontal_view": float(may_be_frontal(image["stated_view"])),
-        "age_years": image["age_years"],
+        "frontal_view": np.array([may_be_frontal(i["stated_view"]) for i in images], float),
+        "age_years": np.array([image["age_years"] for image in images], float),
     }
-    limits = {name: limit for name, limit in rules.image.qc.items() if segmented or name in stated}
-    qc = _try_rules(None, limits, values[None] | stated)
-    image_passed = all(row["passed"] for row in qc)
-    findings = []
+    everyone = np.ones(len(ids), bool)
+    image_passed = everyone.copy()
+    for rule, limit in rules.image.qc.items():
+        tried = everyone if rule in stated else measured.segmented
+        observed = stated[rule] if rule in stated else measured.column(None, rule)
+        image_passed &= trials.add(None, rule, limit, observed, tried)
+
+    stated_reasons = {(r["image_id"], r["task"]): r["reason"] for r in obstacles.to_pylist()}
+    findings: list[list[Row]] = [[] for _ in ids]
     for name, task in all_tasks().items():
-        reason = reasons.get(name) or (None if segmented else "the film was not segmented")
+        own = rules.tasks[name]
+        reasons = [
+            unavailable.get(name)
+            or stated_reasons.get((image_id, name), None if segmented else NOT_SEGMENTED)
+            for image_id, segmented in zip(ids, measured.segmented.tolist(), strict=True)
+        ]
+        measurable = np.array([reason is None for reason in reasons], bool)
         rule = "available" if name in unavailable else "measurable"
-        tried = [_row(name, rule, float(reason is None), Limit(min=1.0, reason=reason or ""))]
-        finding: Row = {"task": name, "qc_passed": False, "borderline": False}
-        finding["status"] = "unavailable" if name in unavailable else rules.tasks[name].status
-        if reason is None:
-            measured = values[None] | values[name]
-            tried += _try_rules(name, rules.tasks[name].qc, measured)
-            finding["qc_passed"] = image_passed and all(row["passed"] for row in tried)
-            finding |= _decide(
-                task, rules.tasks[name], measured, image["view"], finding["qc_passed"]
-            )
-        qc += tried
-        findings.append(finding)
-    owner = {"image_id": image["image_id"]}
-    return {"qc": [owner | row for row in qc], "findings": [owner | row for row in findings]}
-
-
-def _try_rules(
-    task: str | None, limits: dict[str, Limit], values: Mapping[str, float | None]
-) -> list[Row]:
-    return [
-        _row(task, name, values.get(name), limit) for name, limit in limits.items() if limit.enabled
-    ]
-
-
-def _row(task: str | None, rule: str, observed: float | None, limit: Limit) -> Row:
-    if observed is None:
-        passed = limit.if_unknown == "pass"
-    else:
-        passed = (limit.min is None or observed >= limit.min) and (
-            limit.max is None or observed <= limit.max
+        passed = image_passed & trials.add(
+            name, rule, Limit(min=1.0), measurable, everyone, reasons
         )
-    return {
-        "task": task,
-        "rule": rule,
-        "observed": observed,
-        "minimum": limit.min,
-        "maximum": limit.max,
-        "passed": passed,
-        "reason": None if passed else limit.reason,
-    }
+        for rule, limit in own.qc.items():
+            passed &= trials.add(name, rule, limit, measured.column(name, rule), measurable)
+        blank = {"task": name, "qc_passed": False, "borderline": False}
+        blank["status"] = "unavailable" if name in unavailable else own.status
+        for at, (image, is_passed) in enumerate(zip(images, passed.tolist(), strict=True)):
+            finding = blank | {"image_id": image["image_id"]}
+            if reasons[at] is None:
+                finding |= _decide(task, own, measured.of(at, name), image["view"], is_passed)
+            findings[at].append(finding)
+    rows = [finding for own_findings in findings for finding in own_findings]
+    return {"qc": trials.table(), "findings": pa.Table.from_pylist(rows, SCHEMAS["findings"])}
+
+
+class _Trials:
+    """Each rule's outcome on every film of a shard."""
+
+    def __init__(self, ids: list[str]) -> None:
+        self._ids = ids
+        self._rules: list[Row] = []
+        self._outcomes: list[tuple[Array, ...]] = []
+        self._reasons: list[str | None] = []
+
+    def add(
+        self,
+        task: str | None,
+        rule: str,
+        limit: Limit,
+        observed: Array,
+        tried: Mask,
+        reasons: list[str | None] | None = None,
+    ) -> Mask:
+        """Returns the films that it does not reject. NaN is a value that is not known."""
+        if not limit.enabled:
+            return np.ones_like(tried)
+        low = -np.inf if limit.min is None else limit.min
+        high = np.inf if limit.max is None else limit.max
+        passed: Mask = (observed >= low) & (observed <= high)
+        passed |= np.isnan(observed) & (limit.if_unknown == "pass")
+        reason_at = len(self._reasons) + np.arange(len(tried)) * (reasons is not None)
+        self._reasons += [limit.reason] if reasons is None else reasons
+        self._rules.append({"task": task, "rule": rule, "minimum": limit.min, "maximum": limit.max})
+        self._outcomes.append((tried, observed.astype(float), passed, reason_at))
+        return passed | ~tried
+
+    def table(self) -> pa.Table:
+        """Film by film, and each film's rules in the order that they were added."""
+        tried, *outcomes = (np.stack(part, axis=1) for part in zip(*self._outcomes, strict=True))
+        films, rules = np.nonzero(tried)
+        observed, passed, reason_at = (outcome[tried] for outcome in outcomes)
+        described = pa.Table.from_pylist(self._rules, SCHEMAS["qc"])
+        columns = {name: described[name].take(rules) for name in self._rules[0]} | {
+            "image_id": pa.array(self._ids, pa.string()).take(films),
+            "observed": pa.array(observed, mask=np.isnan(observed)),
+            "passed": passed,
+            "reason": pa.array(self._reasons, pa.string()).take(pa.array(reason_at, mask=passed)),
+        }
+        return pa.table(columns, SCHEMAS["qc"])
 
 
 def _decide(
-    task: Task, rules: TaskRules, measured: dict[str, float], view: str | None, passed: bool
+    task: Task, rules: TaskRules, measured: Mapping[str, float], view: str | None, passed: bool
 ) -> Row:
     value = measured[task.index]
     uncertainty = round(rules.uncertainty.floor + rules.uncertainty.scale * measured["spread"], 5)
@@ -87,7 +124,7 @@ def _decide(
     )
     row: Row = {"value": value, "uncertainty": uncertainty, "borderline": verdict.borderline}
     if passed:
-        row |= {"label": verdict.label, "detail": verdict.detail}
+        row |= {"qc_passed": True, "label": verdict.label, "detail": verdict.detail}
         if verdict.label is not None:
             row["abnormal"] = verdict.label == task.criterion.abnormal_label
     return row

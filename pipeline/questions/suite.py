@@ -72,7 +72,9 @@ class Draft:
     def picture(self, film: Row, name: str, overlay: Overlay) -> str:
         """Orders it drawn. It is named for its content, which tells a model nothing."""
         recipe = overlay.to_json()
-        content = digest(film["sha256"], recipe, code_digest("imaging/drawing/*.py"))
+        content = digest(
+            film["image_id"], film["sha256"], recipe, code_digest("imaging/drawing/*.py")
+        )
         path = f"{RENDERED}/{content}.jpg"
         owner = {"path": path, "image_id": film["image_id"]}
         self.pictures[path] = owner | {"name": name, "overlay": recipe}

@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -15,6 +16,11 @@ from pipeline.release.stored import MANIFEST, StoredRelease
 from pipeline.remote import without_secrets
 from pipeline.tables.schema import FORMAT_VERSION, Row
 
+# Settings that say where and how fast, and not what.
+HOW_IT_WAS_RUN: dict[str, Any] = dict.fromkeys(("source", "out", "workers", "dask"), True) | {
+    "images": {"max_seconds"},
+    "segmenter": {"batch_size"},
+}
 CARD = Path(__file__).with_name("card.md.jinja")
 
 
@@ -36,7 +42,7 @@ def count_items(items: list[Row]) -> Row:
 
 def describe(version: str, contents: Contents, gate: Gate, previous: StoredRelease | None) -> Row:
     provenance, rules = contents.provenance, contents.material.rules
-    settings = provenance.settings.model_dump(mode="json", exclude={"source", "out", "workers"})
+    settings = provenance.settings.model_dump(mode="json", exclude=HOW_IT_WAS_RUN)
     if language_model := settings["release"]["language_model"]:
         language_model["url"] = without_secrets(language_model["url"])
     return {

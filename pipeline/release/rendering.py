@@ -1,5 +1,6 @@
 """Draws a release's pictures from the source films."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -50,10 +51,26 @@ def shown_image(release: StoredRelease, path: str, full_size: bool = False) -> b
     )
 
 
+def copy_drawn(folder: Path, pictures: Iterable[Row], earlier: StoredRelease) -> list[Row]:
+    """Returns those that `earlier` lacks. A picture is named for its content."""
+    lacking = []
+    for picture in pictures:
+        name = picture["path"]
+        try:
+            content = (earlier.folder / name).read_bytes()
+        except OSError:
+            content = b""
+        if hashlib.sha256(content).hexdigest() == earlier.manifest["checksums"].get(name):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+        else:
+            lacking.append(picture)
+    return lacking
+
+
 def render_pictures(
     folder: Path, pictures: Iterable[Row], films: Iterable[Row], source: Path, max_pixels: int
 ) -> None:
-    """Every film is decoded, drawn on or not, so a release refers to none that is broken."""
     by_film = defaultdict(list)
     for picture in pictures:
         by_film[picture["image_id"]].append(picture)
@@ -66,4 +83,4 @@ def render_pictures(
             path.write_bytes(as_jpeg(canvas.draw(Overlay.from_json(picture["overlay"]))))
 
     with ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(render, films))
+        list(pool.map(render, [film for film in films if film["image_id"] in by_film]))

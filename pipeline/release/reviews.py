@@ -10,8 +10,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from scipy import stats
-
 from pipeline.fingerprint import digest, file_digest
 from pipeline.sources.csv_table import CsvRow, read_rows
 from pipeline.tables.files import replacing
@@ -86,6 +84,9 @@ def acceptance(reviews: list[Row]) -> dict[str, Row]:
             verdicts[row["task"]].append(row["verdict"] == "accept")
     rates = {}
     for task, accepted in sorted(verdicts.items()):
+        # It takes a second to import, which a rebuild with no reviews need not pay.
+        from scipy import stats
+
         low, high = stats.binomtest(sum(accepted), len(accepted)).proportion_ci(method="wilson")
         counts = {"reviewed": len(accepted), "accepted": sum(accepted)}
         rates[task] = counts | {"low": round(float(low), 4), "high": round(float(high), 4)}

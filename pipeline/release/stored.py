@@ -90,7 +90,7 @@ def inside(folder: Path, path: str) -> Path:
 def _read_manifest(folder: Path) -> Row:
     path = folder / MANIFEST
     if not path.is_file():
-        versions = sorted(each.parent for each in folder.glob(f"releases/*/{MANIFEST}"))
+        versions = sorted(each.parent for each in folder.glob(f"releases/[!.]*/{MANIFEST}"))
         example = versions[-1] if versions else "DIR/releases/1.0.0"
         raise UsageError(f"{folder} has no {MANIFEST}. Name a release, such as {example}.")
     try:

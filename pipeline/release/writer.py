@@ -14,14 +14,15 @@ from pipeline.release.contents import Contents
 from pipeline.release.gate.run import Gate, describe_result, run_gate
 from pipeline.release.key_checks import Facts, wrong_keys
 from pipeline.release.manifest import describe, write_manifest
-from pipeline.release.rendering import render_pictures
+from pipeline.release.rendering import copy_drawn, render_pictures
 from pipeline.release.stored import EMBEDDED, MANIFEST, StoredRelease, inside
 from pipeline.release.versions import FIRST, compare, latest_version, next_version
 from pipeline.sources.files import BUILD_MARKER
-from pipeline.tables.files import read_if_sound, write_parquet
+from pipeline.tables.files import move_whole, named_error, read_if_sound, write_parquet
 from pipeline.tables.release_schema import RELEASE_SCHEMAS
 
 FAULTS_SHOWN = 5
+STAGING = Path(BUILD_MARKER) / "release"
 
 
 @dataclass(frozen=True)
@@ -49,21 +50,27 @@ def write_release(out: Path, contents: Contents, drift: list[str]) -> Release | 
             "Name another version, or name none. The tables are up to date."
         )
     _check_keys(contents)
-    manifest = describe(version, contents, _pass_gate(contents), history[-1] if history else None)
+    previous = history[-1] if history else None
+    manifest = describe(version, contents, _pass_gate(contents), previous)
 
-    staging = out / BUILD_MARKER / "release"
+    staging = out / STAGING
     shutil.rmtree(staging, ignore_errors=True)
-    _write_files(staging, contents)
-    write_manifest(staging, manifest | {"drift": drift})
-    releases.mkdir(exist_ok=True)
-    shutil.move(staging, releases / version)
+    try:
+        _write_files(staging, contents, previous)
+        write_manifest(staging, manifest | {"drift": drift})
+        move_whole(staging, releases / version)
+    except OSError as error:
+        raise named_error(error, staging) from None
+    finally:
+        # On a full disk, this is the room that the next attempt needs.
+        shutil.rmtree(staging, ignore_errors=True)
     return Release(releases / version, True, manifest["counts"])
 
 
 def stored_releases(out: Path) -> list[StoredRelease]:
     """Those that open, from the oldest to the newest."""
     found = []
-    for manifest in out.glob(f"releases/*/{MANIFEST}"):
+    for manifest in out.glob(f"releases/[!.]*/{MANIFEST}"):
         with contextlib.suppress(CxrforgeError):
             found.append(StoredRelease(manifest.parent))
     return sorted(found, key=lambda each: (each.manifest["sequence"], each.version))
@@ -108,10 +115,13 @@ def _pass_gate(contents: Contents) -> Gate:
     return gate
 
 
-def _write_files(folder: Path, contents: Contents) -> None:
+def _write_files(folder: Path, contents: Contents, previous: StoredRelease | None) -> None:
     source, settings = contents.provenance.source, contents.provenance.settings
     pictures = list(contents.pictures.values())
-    render_pictures(folder, pictures, contents.films, source, settings.images.max_pixels)
+    decoding = contents.provenance.fingerprints["images"]
+    decodes_alike = previous and previous.manifest["fingerprints"].get("images") == decoding
+    to_draw = copy_drawn(folder, pictures, previous) if previous and decodes_alike else pictures
+    render_pictures(folder, to_draw, contents.films, source, settings.images.max_pixels)
     for film in contents.films if settings.release.include_source_images else ():
         copy = inside(folder / EMBEDDED, film["path"])
         copy.parent.mkdir(parents=True, exist_ok=True)

@@ -1,14 +1,12 @@
-"""Where the networks run."""
+"""What this machine can run a network on."""
 
-import contextlib
-import threading
+from pathlib import Path
 
 import torch
 
-from pipeline.imaging.arrays import Array
-
-# Metal's command queue is not safe to share between threads.
-_MPS_LOCK = threading.Lock()
+# Without one of these, bfloat16 is emulated and slower than float32.
+BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
+CPU_FACTS = Path("/proc/cpuinfo")
 
 
 def best_device() -> torch.device:
@@ -19,19 +17,12 @@ def best_device() -> torch.device:
     return torch.device("cpu")
 
 
-class Runner:
-    """Runs a network on one input at a time, from any thread."""
+def visible_gpus() -> list[torch.device]:
+    best = best_device()
+    if best.type == "cuda":
+        return [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
+    return [best] if best.type == "mps" else []
 
-    def __init__(self, network: torch.nn.Module) -> None:
-        self._device = best_device()
-        # Shards run side by side, and a fixed thread count keeps the sums in one order.
-        torch.set_num_threads(1)
-        self._network = network.to(self._device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
-    def __call__(self, inputs: Array) -> Array:
-        turn = _MPS_LOCK if self._device.type == "mps" else contextlib.nullcontext()
-        with turn, torch.inference_mode():
-            batch = torch.from_numpy(inputs)[None]
-            outputs = self._network(batch.to(self._device, memory_format=torch.channels_last))
-            result: Array = outputs[0].contiguous().cpu().numpy()
-            return result
+def cpu_has_bfloat16() -> bool:
+    return CPU_FACTS.exists() and not BFLOAT16_FLAGS.isdisjoint(CPU_FACTS.read_text().split())

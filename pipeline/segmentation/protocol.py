@@ -3,11 +3,15 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
-from pipeline.imaging.arrays import Box, Mask
+from pipeline.imaging.arrays import Array, Box, Mask
 from pipeline.imaging.radiograph import Radiograph
 
+if TYPE_CHECKING:
+    import torch
+
+SEGMENTER, SCREEN = "segmenter", "screen"
 # Cells along the exposed field's longer side, so that precision is free of resolution and borders.
 FIELD_CELLS = 512
 MAX_GRID_CELLS = 2048
@@ -43,12 +47,27 @@ class Region:
     left_blur: float | None = None
 
 
+# From a network's name and one film's input to its output.
+Networks = Callable[[str, Array], Array]
+# It is sent to a worker for each film, so it is a small dataclass, named `...Drawing`.
+Draw = Callable[[Radiograph, Grid, Networks], dict[str, Region]]
+
+
+class Runner(Protocol):
+    """Runs a network on one input at a time, from any thread."""
+
+    @property
+    def arithmetic(self) -> str: ...
+
+    def __call__(self, inputs: Array) -> Array: ...
+
+
 class Segmenter(Protocol):
     """Creating one is cheap: nothing heavy is loaded until the first film."""
 
     @property
     def structures(self) -> tuple[str, ...]:
-        """What `segment` returns, by the names in `structures.py`."""
+        """What its drawings return, by the names in `structures.py`."""
 
     @property
     def fingerprint(self) -> str:
@@ -57,7 +76,10 @@ class Segmenter(Protocol):
     def stored_version(self, image_id: str) -> str:
         """Changes when the masks kept on disk for this image do. Empty for a network."""
 
-    def segment(self, image_id: str, film: Radiograph, grid: Grid) -> dict[str, Region]: ...
+    def drawing(self, image_id: str) -> Draw: ...
+
+    def network(self) -> "torch.nn.Module | None":
+        """What answers when its drawing asks for `SEGMENTER`."""
 
 
 Loaded = TypeVar("Loaded")

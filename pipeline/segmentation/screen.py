@@ -5,14 +5,10 @@ from pathlib import Path
 import timm
 import torch
 from safetensors.torch import load_file
-from scipy.special import expit
 
-from pipeline.imaging.arrays import Array
-from pipeline.segmentation.device import Runner
-from pipeline.segmentation.network_input import CHANNELS, network_input
+from pipeline.segmentation.film_masks import FAULTS
+from pipeline.segmentation.network_input import CHANNELS
 
-FAULTS = ("not_frontal_chest", "upside_down", "sideways", "negative", "mirrored")
-INPUT_SIZE = 128
 SCALE_SUFFIX = ".scale"
 
 
@@ -34,20 +30,13 @@ class ScreenNetwork(torch.nn.Module):
         return logits
 
 
-class Screen:
-    def __init__(self, weights: Path) -> None:
-        network = ScreenNetwork()
-        stored = load_file(weights)
-        # Kernels are stored as 8-bit integers with a scale for each filter.
-        network.load_state_dict(
-            {
-                name: stored[name] * stored.get(f"{name}{SCALE_SUFFIX}", 1)
-                for name in network.state_dict()
-            }
-        )
-        self._run = Runner(network)
-
-    def faults(self, field_pixels: Array) -> dict[str, float]:
-        """The probability of each fault."""
-        probabilities = expit(self._run(network_input(field_pixels, INPUT_SIZE)))
-        return dict(zip(FAULTS, probabilities.tolist(), strict=True))
+def load_screen(weights: Path) -> ScreenNetwork:
+    network, stored = ScreenNetwork(), load_file(weights)
+    # Kernels are stored as 8-bit integers with a scale for each filter.
+    network.load_state_dict(
+        {
+            name: stored[name] * stored.get(f"{name}{SCALE_SUFFIX}", 1)
+            for name in network.state_dict()
+        }
+    )
+    return network

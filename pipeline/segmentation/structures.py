@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from pipeline.imaging.arrays import Mask, bounding_box, large_components
-from pipeline.imaging.runs import between_rows, fork, row_extents
+from pipeline.imaging.runs import between_rows, fork, row_extents, transposed
 from pipeline.segmentation.protocol import Region
 
 SIDES = ("right", "left")
@@ -39,8 +39,8 @@ SHARED_EDGE_GAP = 0.05  # thoracic widths
 DIAPHRAGM_DEPTH = 0.06  # lung heights
 
 
-def _trachea(airways: Mask) -> Mask:
-    return airways & ~_bifurcation(airways)
+def _trachea(airways: Mask, bifurcation: Mask) -> Mask:
+    return airways & ~bifurcation
 
 
 def _bifurcation(airways: Mask) -> Mask:
@@ -57,12 +57,18 @@ def _upper_mediastinum(whole: Mask, bifurcation: Mask, right_lung: Mask, left_lu
     carina = fork(bifurcation)
     upper = between_rows(large_components(whole), stop=carina[1] if carina else 0)
     narrow = SHARED_EDGE_GAP * bounding_box(right_lung | left_lung).width
-    for row, first, last in zip(*row_extents(upper), strict=True):
-        right_gap, left_gap = (
-            int(np.argmax(beside)) for beside in (right_lung[row, first::-1], left_lung[row, last:])
+    rows, first, last = row_extents(upper)
+    steps = np.arange(int(narrow) + 1)
+    right_gaps, left_gaps = (
+        lung[rows[:, None], columns.clip(0, upper.shape[1] - 1)].argmax(axis=1)
+        for lung, columns in (
+            (right_lung, first[:, None] - steps),
+            (left_lung, last[:, None] + steps),
         )
-        start = first - right_gap // 2 * (right_gap <= narrow)
-        upper[row, start : last + 1 + left_gap // 2 * (left_gap <= narrow)] = True
+    )
+    starts, stops = first - right_gaps // 2, last + 1 + left_gaps // 2
+    for row, start, stop in zip(rows.tolist(), starts.tolist(), stops.tolist(), strict=True):
+        upper[row, start:stop] = True
     return upper
 
 
@@ -72,17 +78,18 @@ def _hemidiaphragm(lung: Mask, heart: Mask) -> Mask:
     box = bounding_box(lung)
     band = np.zeros_like(lung)
     near_heart = cv2.dilate(heart.view(np.uint8), np.ones((7, 7), np.uint8))
-    columns, _, bottoms = row_extents(lung.T)
-    for column, bottom in zip(columns.tolist(), bottoms.tolist(), strict=True):
-        if bottom > box.y_min + 0.55 * box.height and not near_heart[bottom, column]:
-            band[bottom + 1 : bottom + 1 + round(DIAPHRAGM_DEPTH * box.height), column] = True
+    columns, _, bottoms = row_extents(transposed(lung))
+    resting = (bottoms > box.y_min + 0.55 * box.height) & (near_heart[bottoms, columns] == 0)
+    depth = round(DIAPHRAGM_DEPTH * box.height)
+    for column, bottom in zip(columns[resting].tolist(), bottoms[resting].tolist(), strict=True):
+        band[bottom + 1 : bottom + 1 + depth, column] = True
     return large_components(band) & ~heart
 
 
 # In order: later ones may use earlier ones. Each inherits the confidence of its first input.
 DERIVED: dict[str, tuple[Callable[..., Mask], tuple[str, ...]]] = {
-    "trachea": (_trachea, (AIRWAYS,)),
     "tracheal_bifurcation": (_bifurcation, (AIRWAYS,)),
+    "trachea": (_trachea, (AIRWAYS, "tracheal_bifurcation")),
     "upper_mediastinum": (
         _upper_mediastinum,
         ("cardiomediastinum", "tracheal_bifurcation", "right_lung", "left_lung"),

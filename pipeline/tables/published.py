@@ -1,15 +1,19 @@
 """The tables that users open: `DIR/tables/NAME`, one file each, replaced in one step."""
 
-from collections.abc import Iterable
+import hashlib
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 from pipeline.errors import CxrforgeError
-from pipeline.fingerprint import digest
-from pipeline.tables.files import write_parquet
+from pipeline.tables.files import PARTIAL, ROWS_PER_GROUP, write_parquet
 from pipeline.tables.schema import FORMAT_VERSION, SCHEMAS, Row
 
 FINGERPRINT_KEY = b"cxrforge.fingerprint"
@@ -19,6 +23,8 @@ class Tables:
     def __init__(self, build_folder: Path) -> None:
         self.build_folder = build_folder
         self._folder = build_folder / "tables"
+        # Within `together`: each table's new file, or None to withdraw it.
+        self._staged: dict[str, Path | None] | None = None
 
     def read(
         self, name: str, columns: list[str] | None = None, where: pc.Expression | None = None
@@ -43,18 +49,44 @@ class Tables:
             return False
         schema = SCHEMAS[name]
         stamped = schema.with_metadata(schema.metadata | {FINGERPRINT_KEY: fingerprint})
-        write_parquet(self._path(name), stamped, parts)
+        path = self._path(name)
+        if self._staged is not None:
+            path = self._staged[name] = path.with_name(f".next{PARTIAL}")
+        write_parquet(path, stamped, parts)
         return True
 
-    def publish_rows(self, name: str, rows: list[Row]) -> bool:
-        table = pa.Table.from_pylist(rows, SCHEMAS[name])
-        return self.publish(name, digest(table.to_pydict()), [table])
+    def publish_rows(self, name: str, rows: Iterable[Row]) -> bool:
+        rest, parts = iter(rows), [SCHEMAS[name].empty_table()]
+        while batch := list(islice(rest, ROWS_PER_GROUP)):
+            parts.append(pa.Table.from_pylist(batch, SCHEMAS[name]))
+        return self.publish_table(name, pa.concat_tables(parts))
+
+    def publish_table(self, name: str, table: pa.Table) -> bool:
+        parts = [table.slice(at, ROWS_PER_GROUP) for at in range(0, len(table), ROWS_PER_GROUP)]
+        return self.publish(name, _content_digest(parts), parts)
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """No table changes until all are written, so a full disk cannot leave a mixed set."""
+        staged = self._staged = {}
+        try:
+            yield
+            for name, path in staged.items():
+                if path:
+                    path.replace(self._path(name))
+                else:
+                    self._path(name).unlink(missing_ok=True)
+        finally:
+            self._staged = None
+            for path in filter(None, staged.values()):
+                path.unlink(missing_ok=True)
 
     def fingerprint(self, name: str) -> str:
         return self._metadata(name).get(FINGERPRINT_KEY, b"").decode()
 
     def withdraw(self, name: str) -> None:
-        self._path(name).unlink(missing_ok=True)
+        assert self._staged is not None
+        self._staged[name] = None
 
     def refuse_newer_format(self) -> None:
         for name in SCHEMAS:
@@ -72,3 +104,12 @@ class Tables:
             return pq.read_schema(self._path(name)).metadata or {}
         except (OSError, pa.ArrowException):
             return {}
+
+
+def _content_digest(parts: list[pa.Table]) -> str:
+    """Of the rows as text, which does not depend on how they lie in memory."""
+    content = hashlib.sha256()
+    for part in parts:
+        pyarrow.csv.write_csv(part, text := io.BytesIO())
+        content.update(text.getbuffer())
+    return content.hexdigest()[:20]

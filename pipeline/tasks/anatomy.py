@@ -1,7 +1,7 @@
 """One film's masks, as tasks see them. The patient's right is at small x."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,12 @@ class Unmeasurable(Exception):  # noqa: N818
 
 
 class Anatomy:
-    def __init__(self, mask_rows: list[Row]) -> None:
+    def __init__(self, mask_rows: list[Row], decoded: dict[str, Mask] | None = None) -> None:
+        """`decoded` spares decoding the masks of a film that has just been segmented."""
+        self._decoded = dict(decoded or {})
+        self._boxes: dict[str, Box] = {}
+        # For `Reading.share`.
+        self.shared: dict[object, tuple[Any, Any]] = {}
         self._rows = {row["structure"]: row for row in mask_rows}
         self._main_pieces: dict[str, Mask] = {}
         self.height: int = mask_rows[0]["height"]
@@ -32,16 +37,21 @@ class Anatomy:
     def whole(self, structure: str) -> Mask:
         if structure not in self._rows:
             return np.zeros((self.height, self.width), bool)
-        return decode_mask(self._rows[structure])
+        if structure not in self._decoded:
+            self._decoded[structure] = decode_mask(self._rows[structure])
+        return self._decoded[structure]
 
     def mask(self, structure: str) -> Mask:
         """The structure's largest piece, which is never empty."""
         if structure not in self._main_pieces:
-            self._main_pieces[structure] = large_components(self.whole(structure))
-        return found(self._main_pieces[structure], f"no {structure.replace('_', ' ')} was found")
+            whole = found(self.whole(structure), f"no {structure.replace('_', ' ')} was found")
+            self._main_pieces[structure] = large_components(whole)
+        return self._main_pieces[structure]
 
     def box(self, structure: str) -> Box:
-        return bounding_box(self.mask(structure))
+        if structure not in self._boxes:
+            self._boxes[structure] = bounding_box(self.mask(structure))
+        return self._boxes[structure]
 
     def blur(self, structure: str, where: str = "edge") -> float:
         """`where` is `edge` for the whole outline, or the side of one extreme."""
@@ -55,7 +65,8 @@ class Anatomy:
     @cached_property
     def thorax(self) -> Box:
         """Around both lungs. Its width is the unit that rules are stated in."""
-        return bounding_box(self.mask("right_lung") | self.mask("left_lung"))
+        x_min, y_min, x_max, y_max = zip(self.box("right_lung"), self.box("left_lung"), strict=True)
+        return Box(min(x_min), min(y_min), max(x_max), max(y_max))
 
 
 def found(mask: Mask, otherwise: str) -> Mask:
@@ -66,7 +77,9 @@ def found(mask: Mask, otherwise: str) -> Mask:
 
 def extreme(mask: Mask, towards: str) -> Point:
     """The middle of the mask's outermost row or column: `right`, `left`, `top` or `bottom`."""
-    box = bounding_box(found(mask, "a mask is too thin to measure"))
+    box = bounding_box(mask)
+    if not box.width:
+        raise Unmeasurable("a mask is too thin to measure")
     if towards in ("top", "bottom"):
         y = box.y_min if towards == "top" else box.y_max - 1
         return Point(_middle(mask[y]), y)

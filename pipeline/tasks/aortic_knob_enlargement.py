@@ -14,7 +14,7 @@ PROXIMAL_SHARE = 0.3
 
 
 def measure(anatomy: Anatomy, reading: Reading) -> None:
-    trachea = measure_trachea(anatomy, reading)
+    trachea = reading.share(anatomy, measure_trachea)
     arch, arch_box = anatomy.mask("aortic_arch"), anatomy.box("aortic_arch")
     below = found(
         between_rows(anatomy.mask("descending_aorta"), trachea.rows[-1]),

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pipeline.imaging.arrays import cells
 from pipeline.tasks.anatomy import Anatomy, Unmeasurable, extreme
 from pipeline.tasks.criteria import Observation, Thresholds, Verdict
 from pipeline.tasks.lungs import LUNGS
@@ -10,12 +11,12 @@ from pipeline.tasks.trachea import AIRWAY, TRACHEA_CHECKS, measure_trachea
 
 
 def measure(anatomy: Anatomy, reading: Reading) -> None:
-    trachea = measure_trachea(anatomy, reading)
+    trachea = reading.share(anatomy, measure_trachea)
     lower = reading.mark("heart_point", *extreme(anatomy.mask("heart"), "right"))
     upper = reading.mark("trachea_point", trachea.right_wall[-1], trachea.rows[-1])
     if lower.y <= upper.y:
         raise Unmeasurable("the right heart border lies above the end of the trachea")
-    rows, columns = np.nonzero(anatomy.mask("ascending_aorta"))
+    rows, columns = cells(anatomy.mask("ascending_aorta"))
     beyond = upper.x + (rows - upper.y) * (lower.x - upper.x) / (lower.y - upper.y) - columns
     reading.record("ratio", np.mean(beyond > 0))
     reading.spread(
@@ -25,10 +26,9 @@ def measure(anatomy: Anatomy, reading: Reading) -> None:
     box, thorax = anatomy.box("ascending_aorta"), anatomy.thorax.width
     reading.record("aorta_length", box.height / thorax)
     reading.record("aorta_start", (box.y_min - upper.y) / thorax)
-    lung_rows, lung_columns = np.nonzero(anatomy.mask("right_lung"))
-    reading.record(
-        "gap_to_lung", np.hypot(lung_columns - lower.x, lung_rows - lower.y).min() / thorax
-    )
+    lung_rows, lung_columns = cells(anatomy.mask("right_lung"))
+    squared_gaps = (lung_columns - lower.x) ** 2 + (lung_rows - lower.y) ** 2
+    reading.record("gap_to_lung", np.sqrt(squared_gaps.min()) / thorax)
     reading.record("line_run", (upper.x - lower.x) / thorax)
 
 

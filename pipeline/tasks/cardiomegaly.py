@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from pipeline.imaging.runs import between_rows
 from pipeline.tasks.anatomy import Anatomy, extreme, found
 from pipeline.tasks.criteria import Cutoff
@@ -27,9 +29,9 @@ def measure(anatomy: Anatomy, reading: Reading) -> None:
     wall_blur = math.hypot(*(anatomy.blur(f"{side}_lung", side) for side in SIDES))
     reading.spread(math.hypot(heart_blur, ratio * wall_blur) / thoracic_width)
 
-    check_thorax(anatomy, reading)
+    reading.share(anatomy, check_thorax)
     reading.record("heart_margin", margin(anatomy, extreme(heart, "bottom"), "bottom"))
-    reading.record("heart_fill", heart.sum() / (box.width * box.height))
+    reading.record("heart_fill", np.count_nonzero(heart) / (box.width * box.height))
     reading.record("heart_aspect", box.height / box.width)
     # A lung that stops short of the heart's widest point no longer marks the chest wall there.
     shortfalls = [

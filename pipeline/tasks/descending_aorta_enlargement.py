@@ -11,8 +11,8 @@ from pipeline.tasks.trachea import AIRWAY, TRACHEA_CHECKS, measure_trachea
 
 
 def measure(anatomy: Anatomy, reading: Reading) -> None:
-    trachea = measure_trachea(anatomy, reading)
-    rows, inner, outer = measure_levels(anatomy, reading)
+    trachea = reading.share(anatomy, measure_trachea)
+    rows, inner, outer = reading.share(anatomy, measure_levels)
     # Higher up the mask still crosses the knob, which is wider and has a task of its own.
     below_carina = rows >= min(anatomy.box("tracheal_bifurcation").y_max, rows[2])
     widest = int(np.argmax((outer - inner) * below_carina))

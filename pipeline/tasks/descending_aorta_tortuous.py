@@ -11,7 +11,7 @@ from pipeline.tasks.task import Reading, Task
 
 
 def measure(anatomy: Anatomy, reading: Reading) -> None:
-    rows, _, outer = measure_levels(anatomy, reading)
+    rows, _, outer = reading.share(anatomy, measure_levels)
     for level, (x, y) in enumerate(zip(outer, rows, strict=True), start=1):
         reading.mark(f"point_{level}", x, y)
     thorax = reading.width("thoracic_width", anatomy.thorax.width)

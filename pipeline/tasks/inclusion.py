@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.imaging.arrays import Mask
-from pipeline.imaging.runs import row_extents
+from pipeline.imaging.runs import row_extents, transposed
 from pipeline.tasks.anatomy import Anatomy, extreme
 from pipeline.tasks.criteria import Observation, Thresholds, Verdict, spans
 from pipeline.tasks.lungs import LUNGS, SIDES, lung_symmetry, margin
@@ -50,7 +50,7 @@ def measure(anatomy: Anatomy, reading: Reading) -> None:
 
 def _height_above_dome(lung: Mask) -> float:
     """Midway across the lung. The dome moves with the breath more than the angles do."""
-    _, tops, bottoms = row_extents(lung.T)
+    _, tops, bottoms = row_extents(transposed(lung))
     third = len(bottoms) // 3
     return float(bottoms[third : len(bottoms) - third].mean() - tops.min() + 1)
 
@@ -58,7 +58,7 @@ def _height_above_dome(lung: Mask) -> float:
 def _contact(lung: Mask, field: Mask, towards: str) -> int:
     """The number of rows or columns on which the lung reaches the field's edge."""
     if towards in ("top", "bottom"):
-        lung, field = lung.T, field.T
+        lung, field = transposed(lung), transposed(field)
     lines, first, last = row_extents(lung)
     _, field_first, field_last = row_extents(field[lines] | lung[lines])
     gaps = first - field_first if towards in ("top", "right") else field_last - last

@@ -25,7 +25,7 @@ def measure(anatomy: Anatomy, reading: Reading) -> None:
     reading.record("mcr", width / chest)
     reading.spread(np.sqrt(2) * anatomy.blur("upper_mediastinum") / chest)
 
-    check_thorax(anatomy, reading)
+    reading.share(anatomy, check_thorax)
     reading.record("row_depth", (row - anatomy.thorax.y_min) / anatomy.thorax.height)
     gaps = (abs(right_edge.x - right_lung[-1]), abs(left_lung[0] - left_edge.x))
     reading.record("gap_to_lungs", max(gaps) / chest)

@@ -15,8 +15,8 @@ def measure(anatomy: Anatomy, reading: Reading) -> None:
     for side, inward in zip(SIDES, reversed(SIDES), strict=True):
         scapula, box = anatomy.mask(f"{side}_scapula"), anatomy.box(f"{side}_scapula")
         reading.mark(f"medial_border_{side}", *extreme(scapula, inward))
-        area = reading.record(f"scapula_area_{side}", scapula.sum() * cell_area)
-        overlap = (scapula & anatomy.mask(f"{side}_lung")).sum() * cell_area
+        area = reading.record(f"scapula_area_{side}", np.count_nonzero(scapula) * cell_area)
+        overlap = np.count_nonzero(scapula & anatomy.mask(f"{side}_lung")) * cell_area
         ratios.append(
             reading.record(f"ratio_{side}", reading.record(f"overlap_area_{side}", overlap) / area)
         )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from pipeline.fingerprint import code_digest
+from pipeline.imaging.arrays import Mask
 from pipeline.tables.schema import Row
 from pipeline.tasks.anatomy import Anatomy, Unmeasurable
 from pipeline.tasks.task import Reading, Task
@@ -25,12 +26,14 @@ def read_task(task: Task, anatomy: Anatomy) -> tuple[Reading, str | None]:
     return reading, obstacle
 
 
-def measure_image(file: Row, masks: list[Row], tasks: Iterable[Task]) -> dict[str, list[Row]]:
+def measure_image(
+    file: Row, masks: list[Row], tasks: Iterable[Task], decoded: dict[str, Mask] | None = None
+) -> dict[str, list[Row]]:
     """`file` is the image's row, which gives its size and spacing."""
     rows: dict[str, list[Row]] = {"landmarks": [], "measurements": [], "obstacles": []}
     if not masks:
         return rows
-    anatomy = Anatomy(masks)
+    anatomy = Anatomy(masks, decoded)
     scale_x, scale_y = file["width"] / anatomy.width, file["height"] / anatomy.height
     readings: dict[str | None, tuple[Reading, str | None]] = {
         None: _attempt(measure_whole_image, anatomy)
@@ -42,8 +45,8 @@ def measure_image(file: Row, masks: list[Row], tasks: Iterable[Task]) -> dict[st
             rows["obstacles"].append(owner | {"reason": obstacle})
         for name, point in reading.landmarks.items():
             # A cell's centre lies half a cell from its corner.
-            x = np.clip(point.x + 0.5, 0.5, anatomy.width - 0.5) * scale_x
-            y = np.clip(point.y + 0.5, 0.5, anatomy.height - 0.5) * scale_y
+            x = min(max(point.x + 0.5, 0.5), anatomy.width - 0.5) * scale_x
+            y = min(max(point.y + 0.5, 0.5), anatomy.height - 0.5) * scale_y
             rows["landmarks"].append(owner | {"name": name, "x": round(x, 2), "y": round(y, 2)})
         for name, (value, unit) in reading.measurements.items():
             row: Row = owner | {"name": name, "value": round(value, 5), "unit": unit}

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, SupportsFloat
+from typing import NamedTuple, SupportsFloat, TypeVar, cast
 
 from pipeline.tasks.anatomy import Anatomy, Point
 from pipeline.tasks.criteria import Criterion
+
+Found = TypeVar("Found")
 
 
 class Measurement(NamedTuple):
@@ -32,6 +34,22 @@ class Reading:
     def width(self, name: str, cells: float) -> float:
         """A horizontal length. It is stored in the file's pixels."""
         return self.record(name, cells, "px")
+
+    def share(self, anatomy: Anatomy, measure: "Callable[[Anatomy, Reading], Found]") -> Found:
+        """Takes in a measurement that several tasks make, which is worked out once a film."""
+        if measure not in anatomy.shared:
+            own = Reading()
+            try:
+                anatomy.shared[measure] = own, measure(anatomy, own)
+            finally:
+                self._take(own)
+        own, found = anatomy.shared[measure]
+        self._take(own)
+        return cast(Found, found)
+
+    def _take(self, other: "Reading") -> None:
+        self.landmarks |= other.landmarks
+        self.measurements |= other.measurements
 
     def spread(self, amount: float) -> None:
         """How far the index would move across the masks' undecided edges."""

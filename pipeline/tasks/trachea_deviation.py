@@ -21,7 +21,7 @@ LEVELS = range(1, 10)
 
 def measure(anatomy: Anatomy, reading: Reading) -> None:
     """Offsets are in tracheal widths, positive to the patient's left; 0.5 is a wall's edge."""
-    trachea = measure_trachea(anatomy, reading)
+    trachea = reading.share(anatomy, measure_trachea)
     midline = measure_midline(anatomy, reading, trachea.rows[0], trachea.rows[-1])
     offsets = []
     for level, at in zip(

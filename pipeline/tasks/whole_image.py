@@ -23,12 +23,12 @@ CHECKS = (
 
 
 def measure_whole_image(anatomy: Anatomy, reading: Reading) -> None:
-    areas = [anatomy.whole(lung).sum() for lung in LUNGS]
-    reading.record("lung_area", min(areas) / anatomy.mask("exposed_field").sum())
+    areas = [np.count_nonzero(anatomy.whole(lung)) for lung in LUNGS]
+    reading.record("lung_area", min(areas) / np.count_nonzero(anatomy.mask("exposed_field")))
     if (confidence := anatomy.confidence(*LUNGS)) is not None:
         reading.record("lung_confidence", confidence)
     thorax = anatomy.thorax
-    heart_x = np.nonzero(anatomy.mask("heart"))[1].mean()
+    heart_x = np.average(np.arange(anatomy.width), weights=anatomy.mask("heart").sum(0, np.uint16))
     # The gap between the upper lungs stays where it is when a side of the film is cut off.
     right, left = (
         np.flatnonzero(

@@ -12,7 +12,8 @@ import torch
 from numpy.random import Generator
 
 from pipeline.imaging.arrays import Array, Box, resize
-from pipeline.segmentation.network_input import grey_ranks, network_input
+from pipeline.imaging.ranks import grey_ranks
+from pipeline.segmentation.network_input import network_input
 from pipeline.training import outline_teacher
 from pipeline.training.augment import reframe, regrade
 from pipeline.training.films import STORED_SIZE, Film, load_films

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from pipeline.imaging.arrays import Array, Mask, bounding_box
-from pipeline.segmentation.network_input import grey_ranks
+from pipeline.imaging.ranks import grey_ranks
 
 FIRST_TRACED = 3
 # Where a rib usually lies near the spine, and the standard deviation. The carina lies at about

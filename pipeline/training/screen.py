@@ -10,8 +10,9 @@ from numpy.random import Generator
 from torch.nn import functional
 
 from pipeline.imaging.arrays import Array, resize
-from pipeline.segmentation.network_input import network_input
-from pipeline.segmentation.screen import FAULTS, INPUT_SIZE, ScreenNetwork
+from pipeline.segmentation.film_masks import FAULTS
+from pipeline.segmentation.network_input import SCREEN_SIZE, network_input
+from pipeline.segmentation.screen import ScreenNetwork
 from pipeline.training.augment import reframe, regrade, smooth_noise
 from pipeline.training.films import Film, load_films, square_film
 from pipeline.training.loop import fit
@@ -75,7 +76,7 @@ def _sample(chests: Pools, laterals: list[Film], random: Generator) -> tuple[Arr
         faults |= {"upside_down": turns == 2, "sideways": turns % 2 == 1, "negative": negative}
         faults |= {"mirrored": mirrored} if turns == 0 else {}
     targets = np.array([faults.get(name, UNKNOWN) for name in FAULTS], np.float32)
-    return network_input(pixels, INPUT_SIZE), targets
+    return network_input(pixels, SCREEN_SIZE), targets
 
 
 def _something_else(chest: Array, laterals: list[Film], random: Generator) -> Array:

@@ -10,8 +10,8 @@ import pandas as pd
 from pipeline.build import Build, run_build
 from pipeline.imaging.arrays import Mask, resize
 from pipeline.imaging.rle import decode_mask
+from pipeline.segmentation.film_masks import mask_row
 from pipeline.segmentation.protocol import Region
-from pipeline.segmentation.stage import mask_row
 from pipeline.segmentation.structures import standardise
 from pipeline.settings import ImageSettings, Settings
 from pipeline.sources.recognise import list_source

@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.fingerprint import stable_fraction
 from pipeline.imaging.arrays import Array, Box, resize
 from pipeline.imaging.radiograph import read_radiograph
-from pipeline.segmentation.network_input import grey_ranks
+from pipeline.imaging.ranks import grey_ranks
 from pipeline.settings import ImageSettings
 from pipeline.sources.csv_table import read_rows
 from pipeline.tasks.lungs import LUNGS

@@ -5,20 +5,20 @@ from contextlib import contextmanager
 import pytest
 from pandas.testing import assert_frame_equal
 
-from pipeline.build import Build, shard
+from pipeline.build import Build
 from pipeline.errors import CxrforgeError
 from pipeline.resources import DEMO_COHORT
 from pipeline.settings import Settings
 from pipeline.tables import shards
 from pipeline.tables.schema import SCHEMAS
+from pipeline.workers.pool import Worker
 from tests.support import build, demo_films, findings, table
 
 
 @contextmanager
 def no_image_opened():
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("read_radiograph", "file_digest"):
-            patch.setattr(shard, name, lambda *_: pytest.fail("an image was opened"))
+        patch.setattr(Worker, "do", lambda *_: pytest.fail("an image was opened"))
         yield
 
 

@@ -16,6 +16,7 @@ from pipeline.resources import PROJECTION
 from pipeline.segmentation.backends import checkpoint, cxas
 from pipeline.segmentation.backends.chexmask import decode_runs
 from pipeline.segmentation.backends.cxas_classes import CLASSES
+from pipeline.segmentation.backends.cxas_network import CxasNetwork
 from pipeline.segmentation.device import best_device
 from pipeline.tasks import all_tasks
 from pipeline.tasks.stage import read_task
@@ -95,7 +96,7 @@ def test_cxas_classes_are_mapped_from_its_channels(source, tmp_path, monkeypatch
     for name, mask in in_cxas_style().items():
         logits[TARGETS.index(name)] = cv2.resize(16 * mask.astype(np.float32) - 8, (512, 512))
     monkeypatch.setattr(
-        UNetResNet50, "forward", lambda *_: {"logits": torch.from_numpy(logits)[None]}
+        CxasNetwork, "forward", lambda self, _: torch.from_numpy(logits)[None, self.channels]
     )
     torch.save(UNetResNet50(weights=False).state_dict(), tmp_path / "cxas.pth")
     build(
@@ -105,6 +106,15 @@ def test_cxas_classes_are_mapped_from_its_channels(source, tmp_path, monkeypatch
         segmenter={"kind": "cxas", "path": tmp_path / "cxas.pth"},
     )
     assert_finds_the_phantoms_values(tmp_path / "out")
+
+
+def test_our_short_cut_through_cxas_gives_its_own_scores():
+    torch.manual_seed(0)
+    network, film = CxasNetwork([135, 7]).eval(), torch.randn(1, 3, 96, 96)
+    with torch.no_grad():
+        ours = torch.nn.functional.interpolate(network(film), (96, 96), mode="bilinear")
+        theirs = network.unet({"data": film})["logits"][:, [135, 7]]
+    assert (ours - theirs).abs().max() < 1e-3 * theirs.std()
 
 
 def test_the_real_cxas_architecture_loads_strictly_and_runs(source, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy.special import bdtrc
 
 from pipeline.fingerprint import stable_fraction
 from pipeline.imaging.arrays import Mask
@@ -86,7 +86,7 @@ def _score(sheet: Sheet, hits: Mask) -> Row:
     # One patient's questions tend to be right or wrong together, and so count for less.
     clustering = np.sum(np.bincount(sheet.patient, residuals) ** 2) / (np.sum(residuals**2) or 1)
     effective = max(1, round(len(hits) / max(1, clustering)))
-    p_value = stats.binom.sf(round(accuracy * effective) - 1, effective, min(1, chance + MARGIN))
+    p_value = bdtrc(round(accuracy * effective) - 1, effective, min(1, chance + MARGIN))
     return {
         "questions": len(hits),
         "accuracy": round(float(accuracy), 4),

@@ -1,9 +1,9 @@
 """A segmentation-models-pytorch checkpoint: the bundled one, or a user's own."""
 
 import json
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,13 +11,16 @@ from pydantic import Field
 from pipeline.errors import CxrforgeError
 from pipeline.fingerprint import digest, file_digest
 from pipeline.imaging.arrays import Array, resize
-from pipeline.imaging.radiograph import Radiograph
-from pipeline.segmentation.network_input import imagenet_input, network_input
-from pipeline.segmentation.protocol import Grid, Lazy, Region
+from pipeline.imaging.radiograph import SQUARE_SIZE, Radiograph
+from pipeline.segmentation.network_input import imagenet_input, input_from_ranks, network_input
+from pipeline.segmentation.protocol import SEGMENTER, Draw, Grid, Networks, Region
 from pipeline.segmentation.regions import region_from_logits
 from pipeline.segmentation.structures import AIRWAYS, STRUCTURES
 from pipeline.text_files import read_text
 from pipeline.toml_files import Section, suggestion, validated
+
+if TYPE_CHECKING:
+    import torch
 
 CONFIG, WEIGHTS, DESCRIPTION = "config.json", "model.safetensors", "cxrforge.json"
 UNUSED_CHANNELS = ("", "background")
@@ -31,6 +34,38 @@ class Description(Section):
     input: Literal["imagenet", "unit", "ranks"] = "imagenet"
     output: Literal["sigmoid", "softmax"] = "sigmoid"
     half_size_output: bool = False
+
+
+@dataclass(frozen=True)
+class CheckpointDrawing:
+    channels: tuple[str, ...]
+    input: str
+    input_size: int
+    input_channels: int
+    output: str
+
+    def __call__(self, film: Radiograph, grid: Grid, networks: Networks) -> dict[str, Region]:
+        logits = networks(SEGMENTER, self.prepared(film))
+        if self.output == "softmax":
+            # Against the best rival, so that the winning class alone is above zero.
+            second, best = np.sort(logits, axis=0)[-2:]
+            logits = logits - np.where(logits == best, second, best)
+        return {
+            name: region_from_logits(channel, grid, grid.field)
+            for name, channel in zip(self.channels, logits, strict=True)
+            if name not in UNUSED_CHANNELS
+        }
+
+    def prepared(self, film: Radiograph) -> Array:
+        size = self.input_size
+        if self.input == "ranks" and size == SQUARE_SIZE:
+            return input_from_ranks(film.field_ranks)
+        if self.input == "ranks":
+            return network_input(film.field_pixels, size)
+        square = resize(film.field_pixels, size, size)
+        if self.input == "imagenet":
+            return imagenet_input(square, self.input_channels)
+        return np.stack([square] * self.input_channels)
 
 
 class Checkpoint:
@@ -49,31 +84,15 @@ class Checkpoint:
         self.structures = tuple(name for name in self._channels if name not in UNUSED_CHANNELS)
         weights = file_digest(folder / WEIGHTS)
         self.fingerprint = digest(weights, self._config, described, self._channels)
-        self._runner = Lazy(self._load)
 
     def stored_version(self, image_id: str) -> str:
         return ""
 
-    def segment(self, image_id: str, film: Radiograph, grid: Grid) -> dict[str, Region]:
-        logits = self._runner()(self._input(film.field_pixels))
-        if self._description.output == "softmax":
-            # Against the best rival, so that the winning class alone is above zero.
-            second, best = np.sort(logits, axis=0)[-2:]
-            logits = logits - np.where(logits == best, second, best)
-        return {
-            name: region_from_logits(channel, grid, grid.field)
-            for name, channel in zip(self._channels, logits, strict=True)
-            if name not in UNUSED_CHANNELS
-        }
-
-    def _input(self, pixels: Array) -> Array:
-        size, channels = self._description.input_size, self._config.get("in_channels", 3)
-        if self._description.input == "ranks":
-            return network_input(pixels, size)
-        square = resize(pixels, size, size)
-        if self._description.input == "imagenet":
-            return imagenet_input(square, channels)
-        return np.stack([square] * channels)
+    def drawing(self, image_id: str) -> Draw:
+        described, inputs = self._description, self._config.get("in_channels", 3)
+        return CheckpointDrawing(
+            self._channels, described.input, described.input_size, inputs, described.output
+        )
 
     def _check_channels(self) -> None:
         classes = self._config.get("classes", 1)
@@ -91,13 +110,11 @@ class Checkpoint:
             if self._channels.count(name) > 1:
                 raise CxrforgeError(f"{self._folder}: two channels are named '{name}'. Keep one.")
 
-    def _load(self) -> Callable[[Array], Array]:
-        # torch takes seconds to import, which a rebuild with no new image should not pay.
+    def network(self) -> "torch.nn.Module":
         from safetensors import SafetensorError
         from safetensors.torch import load_file
 
         from pipeline.segmentation.architecture import build_network
-        from pipeline.segmentation.device import Runner
 
         arguments = self._config | {"encoder_weights": None, "activation": None, "aux_params": None}
         try:
@@ -113,7 +130,7 @@ class Checkpoint:
                 f"{self._folder / WEIGHTS} does not load into the network that {CONFIG} describes "
                 f"({cause}). Save both again with `save_pretrained`."
             ) from None
-        return Runner(network)
+        return network
 
 
 def hub_folder(name: str) -> Path:

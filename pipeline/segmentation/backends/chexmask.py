@@ -9,6 +9,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -18,9 +19,10 @@ from pipeline.errors import CxrforgeError, ImageError
 from pipeline.imaging.arrays import Mask
 from pipeline.imaging.radiograph import Radiograph
 from pipeline.segmentation.backends.stored import MaskIndex, stored_region
-from pipeline.segmentation.protocol import Grid, Region
+from pipeline.segmentation.protocol import Draw, Grid, Networks, Region
 from pipeline.sources.csv_table import DELIMITERS, column_name
 
+STRUCTURES = ("right_lung", "left_lung", "heart")
 ID_COLUMNS = ("dicom_id", "path", "image_id", "image_index")
 MAX_MASK_PIXELS = 200_000_000
 # One run-length cell can be longer than the csv module allows by default.
@@ -33,8 +35,30 @@ class Place(NamedTuple):
     checksum: str
 
 
+@dataclass(frozen=True)
+class RunsDrawing:
+    row: dict[str, str]
+    table: str
+
+    def __call__(self, film: Radiograph, grid: Grid, networks: Networks) -> dict[str, Region]:
+        row = self.row
+        try:
+            height = int(float(row.get("height") or film.height))
+            width = int(float(row.get("width") or film.width))
+            masks = {name: decode_runs(row[name], height, width) for name in STRUCTURES}
+            # CheXmask's own estimate of its Dice.
+            quality = float(row["dice_rca_mean"]) if row.get("dice_rca_mean") else None
+        except (ValueError, KeyError, OverflowError) as error:
+            message = f"its row in {self.table} is damaged ({error}). Download the table again."
+            raise ImageError("bad_mask", message) from None
+        return {
+            name: Region(stored_region(mask, film, grid, self.table).mask, confidence=quality)
+            for name, mask in masks.items()
+        }
+
+
 class CheXmask:
-    structures = ("right_lung", "left_lung", "heart")
+    structures = STRUCTURES
     fingerprint = "chexmask"
 
     def __init__(self, path: Path) -> None:
@@ -58,7 +82,7 @@ class CheXmask:
         place = self._places.find(image_id)
         return place.checksum if place else ""
 
-    def segment(self, image_id: str, film: Radiograph, grid: Grid) -> dict[str, Region]:
+    def drawing(self, image_id: str) -> Draw:
         place = self._places.find(image_id)
         if place is None:
             raise ImageError(
@@ -67,19 +91,10 @@ class CheXmask:
         with self._lock:
             self._file.seek(place.offset)
             row = self._cells(self._file.read(place.length))
-        try:
-            height = int(float(row.get("height") or film.height))
-            width = int(float(row.get("width") or film.width))
-            masks = {name: decode_runs(row[name], height, width) for name in self.structures}
-            # CheXmask's own estimate of its Dice.
-            quality = float(row["dice_rca_mean"]) if row.get("dice_rca_mean") else None
-        except (ValueError, KeyError, OverflowError) as error:
-            message = f"its row in {self._path} is damaged ({error}). Download the table again."
-            raise ImageError("bad_mask", message) from None
-        return {
-            name: Region(stored_region(mask, film, grid, self._path).mask, confidence=quality)
-            for name, mask in masks.items()
-        }
+        return RunsDrawing(row, str(self._path))
+
+    def network(self) -> None:
+        return None
 
     def _read_header(self, records: Iterator[tuple[int, bytes]]) -> str:
         for _, (_, record) in zip(range(30), records, strict=False):

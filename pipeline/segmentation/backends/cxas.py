@@ -3,21 +3,37 @@
 import argparse
 import importlib.util
 import pickle
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 
 from pipeline.errors import CxrforgeError
 from pipeline.fingerprint import file_digest
-from pipeline.imaging.arrays import Array, Box
+from pipeline.imaging.arrays import Box
 from pipeline.imaging.radiograph import Radiograph
 from pipeline.segmentation.backends.cxas_classes import CLASSES, our_names, with_midline
 from pipeline.segmentation.network_input import imagenet_input
-from pipeline.segmentation.protocol import Grid, Lazy, Region
+from pipeline.segmentation.protocol import SEGMENTER, Draw, Grid, Networks, Region
 from pipeline.segmentation.regions import region_from_logits
 
+if TYPE_CHECKING:
+    import torch
+
 INPUT_SIZE = 512
+
+
+@dataclass(frozen=True)
+class CxasDrawing:
+    size: int
+
+    def __call__(self, film: Radiograph, grid: Grid, networks: Networks) -> dict[str, Region]:
+        # The whole image, squashed: that is how CXAS was trained and how CheXStruct runs it.
+        square = cv2.resize(film.pixels, (self.size, self.size), interpolation=cv2.INTER_NEAREST)
+        channels = zip(CLASSES, networks(SEGMENTER, imagenet_input(square)), strict=True)
+        whole = Box(0, 0, grid.width, grid.height)
+        return with_midline({name: region_from_logits(one, grid, whole) for name, one in channels})
 
 
 class Cxas:
@@ -30,24 +46,17 @@ class Cxas:
             raise CxrforgeError(f"{weights} is a folder. Set segmenter.path to the .pth file.")
         self._weights = weights or _usual_download()
         self.fingerprint = file_digest(self._weights)
-        self._runner = Lazy(self._load)
 
     def stored_version(self, image_id: str) -> str:
         return ""
 
-    def segment(self, image_id: str, film: Radiograph, grid: Grid) -> dict[str, Region]:
-        # The whole image, squashed: that is how CXAS was trained and how CheXStruct runs it.
-        square = cv2.resize(film.pixels, (INPUT_SIZE, INPUT_SIZE), interpolation=cv2.INTER_NEAREST)
-        logits = self._runner()(imagenet_input(square))
-        whole = Box(0, 0, grid.width, grid.height)
-        channels = zip(CLASSES, logits, strict=True)
-        return with_midline({name: region_from_logits(one, grid, whole) for name, one in channels})
+    def drawing(self, image_id: str) -> Draw:
+        return CxasDrawing(INPUT_SIZE)
 
-    def _load(self) -> Callable[[Array], Array]:
+    def network(self) -> "torch.nn.Module":
         import torch
 
         from pipeline.segmentation.backends.cxas_network import CxasNetwork
-        from pipeline.segmentation.device import Runner
 
         network = CxasNetwork([channel for channel, _ in CLASSES.values()])
         try:
@@ -69,7 +78,7 @@ class Cxas:
                 f"{self._weights} is not a CXAS UNet-ResNet50 checkpoint that can be loaded safely "
                 f"({cause}). Download it again, or name another file in segmenter.path."
             ) from None
-        return Runner(network)
+        return network
 
 
 def _usual_download() -> Path:

@@ -1,6 +1,7 @@
 """Masks that CXAS has already written: `<id>/<class name>.png`."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from pipeline.fingerprint import digest
 from pipeline.imaging.radiograph import Radiograph
 from pipeline.segmentation.backends.cxas_classes import CLASSES, our_names, with_midline
 from pipeline.segmentation.backends.stored import MaskIndex, stored_region
-from pipeline.segmentation.protocol import Grid, Region
+from pipeline.segmentation.protocol import Draw, Grid, Networks, Region
 
 # Our own names are accepted too, so that masks from any tool can be used.
 BY_FILE_NAME = {
@@ -19,6 +20,24 @@ BY_FILE_NAME = {
 } | {cxas_name.lower(): name for name, (_, cxas_name) in CLASSES.items()}
 # CXAS's own size: it squashes every film to this square.
 NETWORK_SHAPE = (512, 512)
+
+
+@dataclass(frozen=True)
+class PngDrawing:
+    files: dict[str, str]
+
+    def __call__(self, film: Radiograph, grid: Grid, networks: Networks) -> dict[str, Region]:
+        regions = {}
+        for name, path in self.files.items():
+            try:
+                with Image.open(path, formats=["PNG"]) as image:
+                    mask = np.asarray(image.convert("L")) > 0
+            except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+                raise ImageError("bad_mask", f"{path} does not decode. Export it again.") from None
+            regions[name] = stored_region(
+                mask, film, grid, path, any_aspect=mask.shape == NETWORK_SHAPE
+            )
+        return with_midline(regions)
 
 
 class CxasPngFolder:
@@ -45,23 +64,16 @@ class CxasPngFolder:
             {name: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states.items()}
         )
 
-    def segment(self, image_id: str, film: Radiograph, grid: Grid) -> dict[str, Region]:
+    def drawing(self, image_id: str) -> Draw:
         files = self._files(image_id)
         if not files:
             raise ImageError(
                 "no_masks", f"{self._root} has no mask folder for it. Segment it first."
             )
-        regions = {}
-        for name, path in files.items():
-            try:
-                with Image.open(path, formats=["PNG"]) as image:
-                    mask = np.asarray(image.convert("L")) > 0
-            except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
-                raise ImageError("bad_mask", f"{path} does not decode. Export it again.") from None
-            regions[name] = stored_region(
-                mask, film, grid, path, any_aspect=mask.shape == NETWORK_SHAPE
-            )
-        return with_midline(regions)
+        return PngDrawing({name: str(path) for name, path in files.items()})
+
+    def network(self) -> None:
+        return None
 
     def _files(self, image_id: str) -> dict[str, Path]:
         folder = self._folders.find(image_id)

@@ -1,6 +1,5 @@
 """What the readers of ready-made masks share: finding an image's masks, and fitting them to it."""
 
-from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -35,7 +34,7 @@ class MaskIndex(Generic[Entry]):
 
 
 def stored_region(
-    mask: Mask, film: Radiograph, grid: Grid, origin: Path, any_aspect: bool = False
+    mask: Mask, film: Radiograph, grid: Grid, origin: str, any_aspect: bool = False
 ) -> Region:
     """A mask of another size is scaled; one of another shape was turned, cropped or padded."""
     height, width = mask.shape

@@ -1,0 +1,106 @@
+"""Runs a build's shards on a Dask cluster that shares the file system (the `dask` extra)."""
+
+import contextlib
+import queue
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import distributed
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect_dask.task_runners import DaskTaskRunner
+
+from pipeline.build import Build
+from pipeline.build.orders import Order, orders
+from pipeline.build.shard import ShardReport
+from pipeline.errors import CxrforgeError
+from pipeline.settings import DaskSettings
+
+CONNECT_SECONDS, CHECK_SECONDS = 15, 2
+
+
+@task(task_run_name="shard-{shard}", cache_policy=NO_CACHE, persist_result=False)
+def process_shard_on_dask(order: Order, shard: str) -> ShardReport:
+    return order.run()
+
+
+class _NoTelemetry(distributed.WorkerPlugin):
+    """Loading it imports this package, which turns telemetry off before Prefect is imported."""
+
+    name, idempotent = "cxrforge-no-telemetry", True
+
+
+def shards_on_dask(build: Build, announce: Callable[[str], None]) -> Iterator[ShardReport]:
+    """In the order that they finish. The scheduler gives a dead worker's shards to another."""
+    settings = build.plan.settings.dask
+    options = {"timeout": CONNECT_SECONDS}
+    with DaskTaskRunner(address=settings.scheduler, client_kwargs=options) as runner:
+        with _reaching(settings):
+            client = runner.client
+            client.run_on_scheduler(_NoTelemetry)
+            client.register_plugin(_NoTelemetry())
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        for order in orders(build.plan, build.pending):
+            future = runner.submit(process_shard_on_dask, {"order": order, "shard": order.shard})
+            future.wrapped_future.add_done_callback(lambda _, own=future: finished.put(own))
+        for _ in build.pending:
+            yield _result(_next_finished(finished, client, settings, announce), settings)
+
+
+def _next_finished(
+    finished: queue.SimpleQueue[Any],
+    client: Any,
+    settings: DaskSettings,
+    announce: Callable[[str], None],
+) -> Any:
+    alone_since = None
+    while True:
+        with contextlib.suppress(queue.Empty):
+            return finished.get(timeout=CHECK_SECONDS)
+        with _reaching(settings):
+            has_workers = bool(client.nthreads())
+        if has_workers:
+            alone_since = None
+        elif alone_since is None:
+            alone_since = time.monotonic()
+            announce(f"Waiting for a worker to join {settings.scheduler}")
+        elif time.monotonic() - alone_since > settings.max_wait_seconds:
+            raise CxrforgeError(
+                f"{settings.scheduler} has had no worker for {settings.max_wait_seconds:g} s. "
+                "Start some, or raise dask.max_wait_seconds. Finished work is kept."
+            )
+
+
+def _result(future: Any, settings: DaskSettings) -> ShardReport:
+    try:
+        report: ShardReport = future.result()
+    except distributed.KilledWorker:
+        raise CxrforgeError(
+            f"One shard has lost several workers of {settings.scheduler} in turn. See their logs, "
+            "and give each more memory or time. Finished work is kept."
+        ) from None
+    except distributed.CancelledError:
+        raise _lost(settings) from None
+    return report
+
+
+@contextlib.contextmanager
+def _reaching(settings: DaskSettings) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise CxrforgeError(
+            f"The Dask cluster at {settings.scheduler} cannot load cxrforge ({error}). Start its "
+            "scheduler and workers from an environment that has cxrforge[dask]."
+        ) from None
+    # A client that has lost its scheduler fails in many ways.
+    except (OSError, RuntimeError, AttributeError, distributed.CancelledError):
+        raise _lost(settings) from None
+
+
+def _lost(settings: DaskSettings) -> CxrforgeError:
+    return CxrforgeError(
+        f"The Dask scheduler at {settings.scheduler} does not answer. Start it, or correct "
+        "dask.scheduler in the settings. Finished work is kept."
+    )

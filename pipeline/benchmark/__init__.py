@@ -1,0 +1,1 @@
+"""Measures speed, memory and size on this machine. A build never imports it."""

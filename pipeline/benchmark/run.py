@@ -1,0 +1,62 @@
+"""Runs the chosen parts in a scratch folder, and keeps only the table."""
+
+import platform
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from pipeline.benchmark.agreement import agreement
+from pipeline.benchmark.collection import enlarge
+from pipeline.benchmark.figure import Figure, as_markdown
+from pipeline.benchmark.generated import after_the_network
+from pipeline.benchmark.per_image import per_image
+from pipeline.benchmark.scale import at_scale
+from pipeline.build.job import worker_count
+from pipeline.errors import UsageError
+from pipeline.segmentation.device import visible_gpus
+from pipeline.sources.files import BUILD_MARKER
+from pipeline.sources.listing import Record
+from pipeline.toml_files import suggestion
+
+PARTS: dict[str, Callable[[list[Record], Path, int], Iterator[Figure]]] = {
+    "speed": per_image,
+    "agreement": agreement,
+    "scale": at_scale,
+    "tables": after_the_network,
+}
+MOST_FILMS, SPEED_FILMS = 1250, 500
+
+
+def benchmark(
+    source: Path,
+    out: Path,
+    parts: list[str],
+    images: int,
+    rows: int,
+    announce: Callable[[str], None],
+) -> str:
+    """The table, which is also in `benchmark.md` after each figure."""
+    for name in sorted(set(parts) - set(PARTS)):
+        raise UsageError(f"'{name}' is not a part of the benchmark. {suggestion(name, PARTS)}")
+    counts = {
+        "speed": min(images, SPEED_FILMS),
+        "agreement": images,
+        "scale": images,
+        "tables": rows,
+    }
+    machine = f"{worker_count(None)} cores ({platform.machine()}), {len(visible_gpus())} GPUs"
+    # The marker keeps these films out of any build of a folder around them.
+    (work := out.resolve() / BUILD_MARKER).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=work) as folder:
+        announce("Enlarging the films")
+        most = min(MOST_FILMS, max(counts[name] for name in parts or PARTS))
+        films = enlarge(source, Path(folder), most)
+        figures = [Figure("Machine", machine), Figure("Different films", f"{len(films):,}")]
+        for name in parts or PARTS:
+            announce(f"Part: {name}")
+            with tempfile.TemporaryDirectory(dir=work) as scratch:
+                for figure in PARTS[name](films, Path(scratch), counts[name]):
+                    announce(f"  {figure.name}: {figure.value}")
+                    figures.append(figure)
+                    (out / "benchmark.md").write_text(as_markdown(figures) + "\n")
+    return as_markdown(figures)

@@ -1,0 +1,66 @@
+"""A worker's life: jobs from its standard input, until the build closes that or dies."""
+
+import contextlib
+import faulthandler
+import os
+import pickle
+import sys
+from typing import IO, Any
+
+import cv2
+
+from pipeline.errors import ImageError
+from pipeline.imaging.arrays import Array
+from pipeline.memory import keep_freed_memory
+from pipeline.workers.films import FilmJobs
+from pipeline.workers.messages import ASK, BAD_IMAGE, DONE, READY, from_build, send
+
+
+class Service:
+    def __init__(self, requests: IO[bytes], replies: IO[bytes]) -> None:
+        self._requests, self._replies = requests, replies
+        self._jobs, self._seconds = FilmJobs(self._ask), 0.0
+
+    def run(self) -> None:
+        send(self._replies, READY)
+        while True:
+            job, arguments, self._seconds = self._receive()
+            self._start_the_clock()
+            try:
+                reply = DONE, getattr(self._jobs, job)(*arguments)
+            except ImageError as error:
+                reply = BAD_IMAGE, (error.code, str(error), error.retry)
+            # One film's surprise must not end a night's build. It is reported, with its cause.
+            except Exception as error:
+                cause = " ".join(f"{type(error).__name__}: {error}".split())
+                message = f"the work on it failed ({cause}). If the film is sound, report this."
+                reply = BAD_IMAGE, ("crashed", message, True)
+            send(self._replies, *reply)
+
+    def _ask(self, network: str, inputs: Array) -> Array:
+        send(self._replies, ASK, (network, inputs))
+        outputs: Array = self._receive()[0]
+        self._start_the_clock()
+        return outputs
+
+    def _receive(self) -> tuple[Any, ...]:
+        faulthandler.cancel_dump_traceback_later()
+        try:
+            return from_build(self._requests)
+        except (EOFError, pickle.UnpicklingError):
+            raise SystemExit from None
+
+    def _start_the_clock(self) -> None:
+        """The build ends a worker that hangs. This ends one whose build was killed meanwhile."""
+        faulthandler.dump_traceback_later(2 * self._seconds + 5, exit=True)
+
+
+if __name__ == "__main__":
+    cv2.setNumThreads(0)
+    keep_freed_memory()
+    pipe = os.fdopen(os.dup(1), "wb")
+    # Whatever a decoder prints must not be taken for a message.
+    os.dup2(2, 1)
+    with contextlib.suppress(BrokenPipeError, SystemExit):
+        Service(sys.stdin.buffer, pipe).run()
+    os._exit(0)
