@@ -24,7 +24,7 @@ PARTS: dict[str, Callable[[list[Record], Path, int], Iterator[Figure]]] = {
     "scale": at_scale,
     "tables": after_the_network,
 }
-MOST_FILMS, SPEED_FILMS = 1250, 500
+MOST_FILMS, SPEED_FILMS = 1250, 1000
 
 
 def benchmark(

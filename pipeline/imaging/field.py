@@ -40,11 +40,11 @@ def _exposed_within(pixels: Array) -> Mask:
     # An odd kernel keeps edges where they are.
     size = 2 * round(LETTERING_SIZE * max(pixels.shape) / 2) + 1
     opened = cv2.morphologyEx(lit, cv2.MORPH_OPEN, np.ones((size, size), np.uint8))
-    body = large_components(opened > 0, share_of_largest=0.1).astype(np.uint8)
+    body = large_components(opened.view(bool), share_of_largest=0.1).view(np.uint8)
     outlines, _ = cv2.findContours(body, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if outlines:
         cv2.fillConvexPoly(body, cv2.convexHull(np.concatenate(outlines)), (1,))
-    return body > 0
+    return body.view(bool)
 
 
 def _inside_white_frame(white: Mask) -> Box:

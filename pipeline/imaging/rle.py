@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from pycocotools import mask as coco
 
-from pipeline.imaging.arrays import Mask, bounding_box
+from pipeline.imaging.arrays import Box, Mask, bounding_box
 from pipeline.imaging.runs import transposed
 from pipeline.tables.schema import Row
 
@@ -14,11 +14,11 @@ from pipeline.tables.schema import Row
 warnings.filterwarnings("ignore", category=DeprecationWarning, module="pycocotools")
 
 
-def encode_mask(mask: Mask) -> Row:
+def encode_mask(mask: Mask, within: Box | None = None) -> Row:
     """The runs are found within the mask's box, which for most structures is small."""
-    (height, width), box = mask.shape, bounding_box(mask)
+    (height, width), box = mask.shape, within or bounding_box(mask)
     runs = [height * width]
-    if box.width:
+    if mask[box.slices].any():
         # COCO reads down the columns. A blank cell at each end makes every run start and stop.
         columns = np.zeros((box.width, box.height + 2), np.uint8)
         columns[:, 1:-1] = cv2.transpose(mask[box.slices].astype(np.uint8))

@@ -27,6 +27,13 @@ def row_extents(mask: Mask) -> tuple[Array, Array, Array]:
     return box.y_min + rows, box.x_min + first[rows], box.x_max - 1 - last[rows]
 
 
+def column_extents(mask: Mask) -> tuple[Array, Array, Array]:
+    """The occupied columns, with the smallest and the largest row on each."""
+    box = bounding_box(mask)
+    columns, top, bottom = row_extents(transposed(mask[box.slices]) if box.width else mask)
+    return box.x_min + columns, box.y_min + top, box.y_min + bottom
+
+
 def transposed(mask: Mask) -> Mask:
     """A copy, which unlike `mask.T` is quick to read along its rows."""
     return cv2.transpose(np.ascontiguousarray(mask, bool).view(np.uint8)).view(bool)

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from pipeline.imaging.arrays import Mask, large_components, resize
-from pipeline.imaging.radiograph import Radiograph
+from pipeline.imaging.arrays import Array, Mask, large_components
+from pipeline.imaging.radiograph import SQUARE_SIZE, Radiograph
 from pipeline.imaging.rle import encode_mask
 from pipeline.imaging.runs import row_extents
 from pipeline.segmentation.network_input import SCREEN_SIZE, network_input
@@ -48,8 +48,15 @@ def segment_film(
 
 
 def mask_row(image_id: str, name: str, region: Region) -> Row:
-    figures = {column: value for column, value in vars(region).items() if column != "mask"}
-    return {"image_id": image_id, "structure": name, **encode_mask(region.mask), **figures}
+    figures = {
+        column: value for column, value in vars(region).items() if column not in ("mask", "within")
+    }
+    return {
+        "image_id": image_id,
+        "structure": name,
+        **encode_mask(region.mask, region.within),
+        **figures,
+    }
 
 
 def _border_contrasts(film: Radiograph, grid: Grid, heart: Mask) -> dict[str, float]:
@@ -57,18 +64,22 @@ def _border_contrasts(film: Radiograph, grid: Grid, heart: Mask) -> dict[str, fl
 
     A network draws a heart through an effusion too; this tells whether a border was there to see.
     """
-    ranks = np.zeros(heart.shape, np.float32)
-    ranks[grid.field.slices] = resize(film.field_ranks, grid.field.width, grid.field.height)
+    field = grid.field
+
+    def mean_rank(rows: Array, columns: Array) -> float:
+        y = (rows - field.y_min + 0.5) * SQUARE_SIZE / field.height
+        x = (columns - field.x_min + 0.5) * SQUARE_SIZE / field.width
+        y, x = (place.astype(int).clip(0, SQUARE_SIZE - 1) for place in (y, x))
+        return float(film.field_ranks[y, x].mean())
+
     rows, first, last = row_extents(heart)
     contrasts = {}
     for side, edges, outward in (("right", first, -1), ("left", last, 1)):
         widest = int(np.argmax(edges * outward))
         near = slice(max(0, widest - len(rows) // 4), widest + 1)
         inside, outside = (
-            ranks[
-                rows[near, None], (edges[near, None] + step * BORDER_BAND).clip(0, grid.width - 1)
-            ]
+            mean_rank(rows[near, None], edges[near, None] + step * BORDER_BAND)
             for step in (-outward, outward)
         )
-        contrasts[f"{side}_heart_border_contrast"] = float(np.mean(inside - outside))
+        contrasts[f"{side}_heart_border_contrast"] = inside - outside
     return contrasts

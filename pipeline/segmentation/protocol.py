@@ -38,9 +38,12 @@ class Grid:
 
 @dataclass(frozen=True)
 class Region:
-    """A mask on the grid. The other fields are columns of `masks`; only networks fill them."""
+    """A mask on the grid. Only networks fill the other fields."""
 
     mask: Mask
+    # Nothing lies outside it. Knowing that spares many passes over an almost empty grid.
+    within: Box | None = None
+    # These are columns of `masks`.
     confidence: float | None = None
     edge_blur: float | None = None
     right_blur: float | None = None

@@ -20,17 +20,18 @@ def region_from_logits(logits: Array, grid: Grid, covered: Box) -> Region:
     area = np.count_nonzero(inside)
     if not area:
         return Region(mask, confidence=0.0)
-    mask[covered.slices][window.slices] = inside
+    mask[window.slices] = inside
     probabilities = 1 / (1 + np.exp(-scores[scores > -BAND_LOGIT]))
     undecided = len(probabilities) - np.count_nonzero(scores > BAND_LOGIT)
     expected_overlap = probabilities @ (probabilities > 0.5).astype(np.float32)
     outlines, _ = cv2.findContours(inside.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     perimeter = max(1.0, sum(cv2.arcLength(outline, closed=True) for outline in outlines))
-    box = bounding_box(inside)
-    undecided_columns = np.abs(scores.max(axis=0)) < BAND_LOGIT
-    middle = (box.x_min + box.x_max) // 2
+    column_peaks = scores.max(axis=0)
+    undecided_columns, (occupied,) = np.abs(column_peaks) < BAND_LOGIT, (column_peaks > 0).nonzero()
+    middle = (occupied[0] + occupied[-1] + 1) // 2
     return Region(
         mask,
+        window,
         confidence=round(float(2 * expected_overlap / (probabilities.sum() + area)), 4),
         edge_blur=round(float(undecided / perimeter), 2),
         right_blur=float(np.count_nonzero(undecided_columns[:middle])),
@@ -49,6 +50,7 @@ def _enlarged_where_possible(logits: Array, covered: Box) -> tuple[Array, Box]:
         logits.shape[1], covered.width, possible.x_min, possible.x_max
     )
     scores = down @ (logits[rows, columns] @ across.T)
+    x_min, y_min = covered.x_min + x_min, covered.y_min + y_min
     return scores, Box(x_min, y_min, x_min + len(across), y_min + len(down))
 
 

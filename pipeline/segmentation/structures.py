@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from pipeline.imaging.arrays import Mask, bounding_box, large_components
-from pipeline.imaging.runs import between_rows, fork, row_extents, transposed
+from pipeline.imaging.runs import between_rows, column_extents, fork, row_extents
 from pipeline.segmentation.protocol import Region
 
 SIDES = ("right", "left")
@@ -78,7 +78,7 @@ def _hemidiaphragm(lung: Mask, heart: Mask) -> Mask:
     box = bounding_box(lung)
     band = np.zeros_like(lung)
     near_heart = cv2.dilate(heart.view(np.uint8), np.ones((7, 7), np.uint8))
-    columns, _, bottoms = row_extents(transposed(lung))
+    columns, _, bottoms = column_extents(lung)
     resting = (bottoms > box.y_min + 0.55 * box.height) & (near_heart[bottoms, columns] == 0)
     depth = round(DIAPHRAGM_DEPTH * box.height)
     for column, bottom in zip(columns[resting].tolist(), bottoms[resting].tolist(), strict=True):
@@ -108,15 +108,21 @@ def available_structures(drawn: Iterable[str]) -> set[str]:
 
 
 def standardise(drawn: dict[str, Region], field: Mask) -> dict[str, Region]:
-    regions = {name: replace(region, mask=region.mask & field) for name, region in drawn.items()}
+    regions = {name: _inside(field, region) for name, region in drawn.items()}
     for side in SIDES:
         if lung := regions.get(f"{side}_lung"):
             regions[f"{side}_lung"] = replace(lung, mask=_visible_lung(lung.mask, side, regions))
     for name, (derive, inputs) in DERIVED.items():
         if name not in regions and regions.keys() >= set(inputs):
             mask = derive(*(regions[needed].mask for needed in inputs))
-            regions[name] = replace(regions[inputs[0]], mask=mask)
+            regions[name] = replace(regions[inputs[0]], mask=mask, within=None)
     return {name: regions[name] for name in STRUCTURES if name in regions}
+
+
+def _inside(field: Mask, region: Region) -> Region:
+    if region.within and field[region.within.slices].all():
+        return region
+    return replace(region, mask=region.mask & field)
 
 
 def _visible_lung(lung: Mask, side: str, regions: dict[str, Region]) -> Mask:

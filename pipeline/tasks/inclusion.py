@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pipeline.imaging.arrays import Mask
-from pipeline.imaging.runs import row_extents, transposed
+from pipeline.imaging.arrays import Mask, bounding_box
+from pipeline.imaging.runs import column_extents
 from pipeline.tasks.anatomy import Anatomy, extreme
 from pipeline.tasks.criteria import Observation, Thresholds, Verdict, spans
 from pipeline.tasks.lungs import LUNGS, SIDES, lung_symmetry, margin
@@ -50,19 +50,27 @@ def measure(anatomy: Anatomy, reading: Reading) -> None:
 
 def _height_above_dome(lung: Mask) -> float:
     """Midway across the lung. The dome moves with the breath more than the angles do."""
-    _, tops, bottoms = row_extents(transposed(lung))
+    _, tops, bottoms = column_extents(lung)
     third = len(bottoms) // 3
     return float(bottoms[third : len(bottoms) - third].mean() - tops.min() + 1)
 
 
 def _contact(lung: Mask, field: Mask, towards: str) -> int:
     """The number of rows or columns on which the lung reaches the field's edge."""
+    box, reach = bounding_box(lung), TOUCHING_CELLS
     if towards in ("top", "bottom"):
-        lung, field = transposed(lung), transposed(field)
-    lines, first, last = row_extents(lung)
-    _, field_first, field_last = row_extents(field[lines] | lung[lines])
-    gaps = first - field_first if towards in ("top", "right") else field_last - last
-    return int((gaps <= TOUCHING_CELLS).sum())
+        lung, field = (mask[:, box.x_min : box.x_max] for mask in (lung, field))
+    else:
+        lung, field = (mask[box.y_min : box.y_max].T for mask in (lung, field))
+    start = box.y_min if towards == "top" else box.x_min
+    if towards in ("bottom", "left"):
+        start = len(lung) - (box.y_max if towards == "bottom" else box.x_max)
+        lung, field = lung[::-1], field[::-1]
+    # Usually the field runs on past the lung everywhere, which one line of it shows.
+    if start > reach and field[start - reach - 1].all():
+        return 0
+    gaps = lung.argmax(axis=0) - (field | lung).argmax(axis=0)
+    return int(((gaps <= reach) & lung.any(axis=0)).sum())
 
 
 class AllRegionsIncluded:

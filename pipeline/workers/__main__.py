@@ -2,10 +2,11 @@
 
 import contextlib
 import faulthandler
+import gc
 import os
 import pickle
 import sys
-from typing import IO, Any
+from typing import Any
 
 import cv2
 
@@ -13,16 +14,16 @@ from pipeline.errors import ImageError
 from pipeline.imaging.arrays import Array
 from pipeline.memory import keep_freed_memory
 from pipeline.workers.films import FilmJobs
-from pipeline.workers.messages import ASK, BAD_IMAGE, DONE, READY, from_build, send
+from pipeline.workers.messages import ASK, BAD_IMAGE, DONE, READY, Channel
 
 
 class Service:
-    def __init__(self, requests: IO[bytes], replies: IO[bytes]) -> None:
-        self._requests, self._replies = requests, replies
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
         self._jobs, self._seconds = FilmJobs(self._ask), 0.0
 
     def run(self) -> None:
-        send(self._replies, READY)
+        self._channel.send(READY)
         while True:
             job, arguments, self._seconds = self._receive()
             self._start_the_clock()
@@ -35,10 +36,10 @@ class Service:
                 cause = " ".join(f"{type(error).__name__}: {error}".split())
                 message = f"the work on it failed ({cause}). If the film is sound, report this."
                 reply = BAD_IMAGE, ("crashed", message, True)
-            send(self._replies, *reply)
+            self._channel.send(*reply)
 
     def _ask(self, network: str, inputs: Array) -> Array:
-        send(self._replies, ASK, (network, inputs))
+        self._channel.send(ASK, (network, inputs))
         outputs: Array = self._receive()[0]
         self._start_the_clock()
         return outputs
@@ -46,7 +47,7 @@ class Service:
     def _receive(self) -> tuple[Any, ...]:
         faulthandler.cancel_dump_traceback_later()
         try:
-            return from_build(self._requests)
+            return self._channel.from_build()
         except (EOFError, pickle.UnpicklingError):
             raise SystemExit from None
 
@@ -58,9 +59,10 @@ class Service:
 if __name__ == "__main__":
     cv2.setNumThreads(0)
     keep_freed_memory()
+    gc.freeze()
     pipe = os.fdopen(os.dup(1), "wb")
     # Whatever a decoder prints must not be taken for a message.
     os.dup2(2, 1)
     with contextlib.suppress(BrokenPipeError, SystemExit):
-        Service(sys.stdin.buffer, pipe).run()
+        Service(Channel(sys.stdin.buffer, pipe, int(sys.argv[1]) if sys.argv[1:] else None)).run()
     os._exit(0)

@@ -1,9 +1,14 @@
 """What passes through the pipes between a build and its workers."""
 
+import mmap
+import os
 import pickle
+import sys
+from itertools import pairwise
 from typing import IO, Any
 
 READY, ASK, DONE, BAD_IMAGE = "ready", "ask", "done", "bad image"
+SHARED_BYTES = 16 << 20
 ARRAY_PARTS = {
     ("numpy", "dtype"),
     ("numpy", "ndarray"),
@@ -36,14 +41,54 @@ class _Request(_PlainData):
         return is_drawing or super().allows(module, name)
 
 
-def send(pipe: IO[bytes], *message: object) -> None:
-    pickle.dump(message, pipe, protocol=5)
-    pipe.flush()
+class Channel:
+    """One end. An array that it receives is valid only until the next message, either way."""
+
+    def __init__(self, incoming: IO[bytes], outgoing: IO[bytes], shared_file: int | None) -> None:
+        self._incoming, self._outgoing = incoming, outgoing
+        # A network's output takes milliseconds through a pipe, and next to nothing through this.
+        self._shared = memoryview(b"" if shared_file is None else mmap.mmap(shared_file, 0))
+
+    def send(self, *message: object) -> None:
+        ends = [0]
+
+        def stays_in_the_pipe(array: pickle.PickleBuffer) -> bool:
+            content = array.raw()
+            start, end = ends[-1], ends[-1] + len(content)
+            if not start < end <= len(self._shared):
+                return True
+            self._shared[start:end] = content
+            ends.append(end)
+            return False
+
+        body = pickle.dumps(message, protocol=5, buffer_callback=stays_in_the_pipe)
+        self._outgoing.write(pickle.dumps(ends) + body)
+        self._outgoing.flush()
+
+    def from_worker(self) -> tuple[Any, ...]:
+        return self._receive(_PlainData)
+
+    def from_build(self) -> tuple[Any, ...]:
+        return self._receive(_Request)
+
+    def _receive(self, reader: type[_PlainData]) -> tuple[Any, ...]:
+        ends = _PlainData(self._incoming).load()
+        arrays = [self._shared[start:end] for start, end in pairwise(ends)]
+        return tuple(reader(self._incoming, buffers=arrays).load())
 
 
-def from_worker(pipe: IO[bytes]) -> tuple[Any, ...]:
-    return tuple(_PlainData(pipe).load())
-
-
-def from_build(pipe: IO[bytes]) -> tuple[Any, ...]:
-    return tuple(_Request(pipe).load())
+def new_shared_file() -> int | None:
+    """Memory with no name, which a killed build cannot leave behind. Only Linux has it."""
+    if sys.platform != "linux":
+        return None
+    try:
+        file = os.memfd_create("cxrforge")
+    except (OSError, AttributeError):
+        return None
+    try:
+        os.ftruncate(file, SHARED_BYTES)
+    # It counts against `ulimit -f`.
+    except OSError:
+        os.close(file)
+        return None
+    return file

@@ -2,21 +2,23 @@
 
 import atexit
 import contextlib
+import math
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
-from typing import IO, Any
+from typing import Any
 
 from pipeline.errors import CxrforgeError, ImageError
 from pipeline.segmentation.protocol import SEGMENTER, Runner
-from pipeline.workers.messages import ASK, BAD_IMAGE, from_worker, send
+from pipeline.workers.messages import ASK, BAD_IMAGE, Channel, new_shared_file
 
 STARTUP_SECONDS = 300
-PIPE_BYTES = 1 << 20
+WATCH_SECONDS = 0.25
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -31,16 +33,24 @@ class _HungError(Exception):
 class _Process:
     def __init__(self) -> None:
         modules = os.pathsep.join(map(os.path.abspath, sys.path))
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "pipeline.workers"],
+        shared_file = new_shared_file()
+        passed = [] if shared_file is None else [shared_file]
+        self._process = process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "pipeline.workers", *map(str, passed)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            pass_fds=passed,
             env=os.environ | ONE_THREAD | {"PYTHONPATH": modules},
             # Ctrl-C is for the build, which then closes the pipes.
             start_new_session=True,
         )
-        for pipe in (self._process.stdin, self._process.stdout):
-            _widen(pipe)
+        assert process.stdin and process.stdout
+        self._pipes = process.stdin, process.stdout
+        self._channel = Channel(process.stdout, process.stdin, shared_file)
+        for file in passed:
+            os.close(file)
+        self._deadline, self._hung = math.inf, False
+        threading.Thread(target=self._kill_if_late, daemon=True).start()
         try:
             self.exchange(None, STARTUP_SECONDS)
         except (_DiedError, _HungError) as error:
@@ -50,36 +60,33 @@ class _Process:
             ) from None
 
     def exchange(self, message: tuple[object, ...] | None, seconds: float) -> tuple[Any, ...]:
-        process, too_late = self._process, threading.Event()
-        assert process.stdin and process.stdout
-
-        def give_up() -> None:
-            too_late.set()
-            process.kill()
-
-        clock = threading.Timer(seconds, give_up)
-        clock.daemon = True
-        clock.start()
+        self._deadline = time.monotonic() + seconds
         try:
             if message:
-                send(process.stdin, *message)
-            return from_worker(process.stdout)
+                self._channel.send(*message)
+            return self._channel.from_worker()
         except (EOFError, OSError, pickle.UnpicklingError):
             status = self.stop()
-            if too_late.is_set():
+            if self._hung:
                 raise _HungError(f"no answer in {seconds:g} s") from None
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             raise _DiedError(cause) from None
         finally:
-            clock.cancel()
+            self._deadline = math.inf
 
     def stop(self) -> int:
         self._process.kill()
-        for pipe in (self._process.stdin, self._process.stdout):
+        for pipe in self._pipes:
             with contextlib.suppress(OSError):
-                assert pipe
                 pipe.close()
         return self._process.wait()
+
+    def _kill_if_late(self) -> None:
+        while self._process.returncode is None:
+            if time.monotonic() > self._deadline:
+                self._hung = True
+                self._process.kill()
+            time.sleep(WATCH_SECONDS)
 
 
 _idle: list[_Process] = []
@@ -144,12 +151,3 @@ def _take() -> _Process:
 def stop_idle_workers() -> None:
     while _idle:
         _idle.pop().stop()
-
-
-def _widen(pipe: IO[bytes] | None) -> None:
-    """So that a network's output passes in a few writes. Linux may refuse, which only slows it."""
-    if pipe and sys.platform == "linux":
-        import fcntl
-
-        with contextlib.suppress(OSError):
-            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)

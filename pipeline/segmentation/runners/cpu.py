@@ -9,6 +9,7 @@ import torch
 from pipeline.imaging.arrays import Array
 from pipeline.segmentation.device import cpu_has_bfloat16
 from pipeline.segmentation.runners.folding import with_batch_norm_folded
+from pipeline.segmentation.runners.packing import with_weights_packed
 
 # Root mean square error, as a share of the output's own. Rounding alone gives far less.
 MOST_DISAGREEMENT = {torch.float32: 1e-4, torch.bfloat16: 0.1}
@@ -45,7 +46,8 @@ class CpuRunner:
             expected = _run(exact, torch.float32, trial)
 
         def adopt_if_it_agrees(network: torch.nn.Module, kind: torch.dtype) -> None:
-            with contextlib.suppress(RuntimeError):
+            # An operator may be missing from this build of PyTorch, or from this processor.
+            with contextlib.suppress(RuntimeError, AttributeError):
                 error = (_run(network, kind, trial) - expected).norm()
                 if error <= MOST_DISAGREEMENT[kind] * expected.norm():
                     self._network, self._kind = network, kind
@@ -54,6 +56,7 @@ class CpuRunner:
         adopt_if_it_agrees(_channels_last(folded), torch.float32)
         if cpu_has_bfloat16():
             adopt_if_it_agrees(copy.deepcopy(self._network).bfloat16(), torch.bfloat16)
+        adopt_if_it_agrees(with_weights_packed(self._network), self._kind)
 
 
 def _channels_last(network: torch.nn.Module) -> torch.nn.Module:
