@@ -158,6 +158,8 @@ def _run_flow(**parameters: Any) -> "Summary":
     with plain_failures():
         # Otherwise the collector walks every imported object once more, for a second or two.
         atexit.register(gc.freeze)
+        # A build holds millions of rows, which it would walk again and again to find no cycle.
+        gc.set_threshold(200_000, 10, 100)
         from flows.command_build import build_now
         from flows.display import summary_text
         from pipeline.build.summary import WithheldError

@@ -4,15 +4,20 @@ It starts in a process of its own while the build gets on with its work, and end
 does, however that ends. Prefect's own temporary server would outlive a killed build.
 """
 
+import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Self
 
 from pipeline.errors import CxrforgeError
 
 LOOPBACK = "127.0.0.1"
+# A variable or a key that gives the address, or moves the profiles that may.
+NAMES_A_SERVER = re.compile(r"prefect_api_url|(url|home|profiles_path)\W*=", re.IGNORECASE)
 
 
 def answers(api_url: str) -> bool:
@@ -25,10 +30,23 @@ def answers(api_url: str) -> bool:
 
 
 def configured_server_answers() -> bool:
+    if not _may_be_configured():
+        return False
     from prefect.settings import get_current_settings
 
     url = get_current_settings().api.url
     return bool(url and answers(url))
+
+
+def _may_be_configured() -> bool:
+    """Importing Prefect to ask takes two seconds, a third of a rebuild with nothing to do."""
+    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+    profiles = os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml")
+    texts = list(os.environ)
+    for path in map(Path, (profiles, "prefect.toml", "pyproject.toml", ".env")):
+        with suppress(OSError):
+            texts.append(path.expanduser().read_text(errors="replace"))
+    return any(map(NAMES_A_SERVER.search, texts))
 
 
 class TemporaryServer:

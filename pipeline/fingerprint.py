@@ -7,10 +7,12 @@ from pathlib import Path
 
 from pipeline.resources import PACKAGE
 
+# `json.dumps` would make a new encoder for each of a build's millions of digests.
+_as_json = json.JSONEncoder(sort_keys=True, default=str).encode
+
 
 def digest(*values: object) -> str:
-    text = json.dumps(values, sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:20]
+    return hashlib.sha256(_as_json(values).encode()).hexdigest()[:20]
 
 
 def stable_fraction(*values: object) -> float:

@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -68,3 +69,16 @@ def full_release(demo, tmp_path_factory):
 def chat_server():
     with ChatServer() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def environment(tmp_path_factory):
+    """For commands run as a user would, with a Prefect database of their own."""
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")
+    }
+    return inherited | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PREFECT_HOME": str(tmp_path_factory.mktemp("prefect")),
+        "PREFECT_RUNNER_POLL_FREQUENCY": "1",
+    }

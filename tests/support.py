@@ -1,12 +1,18 @@
 """Builders that many tests share."""
 
+import time
+
 import cv2
+import httpx
 import numpy as np
 import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.encaps import encapsulate
 
 from pipeline.build import Build, run_build
+from pipeline.fingerprint import file_digest
 from pipeline.qc.rules import load_rules
 from pipeline.questions import all_suites
 from pipeline.questions.pool import film_pool
@@ -24,6 +30,36 @@ def build(source, out, until=None, **settings):
 
 def table(out, name):
     return pd.read_parquet(out / "tables" / name)
+
+
+def assert_same_build(first, second):
+    for name in SCHEMAS:
+        assert_frame_equal(table(first, name), table(second, name))
+    for out in (first, second):
+        assert [path.name for path in out.glob("releases/*")] == ["1.0.0"]
+    assert contents_of(first, "releases/1.0.0/rendered") == contents_of(
+        second, "releases/1.0.0/rendered"
+    )
+    assert_frame_equal(
+        *(pd.read_parquet(out / "releases/1.0.0/items.parquet") for out in (first, second))
+    )
+
+
+def contents_of(root, *folders):
+    paths = (path for folder in folders for path in (root / folder).rglob("*") if path.is_file())
+    return {path.relative_to(root): file_digest(path) for path in paths}
+
+
+def eventually(probe, seconds=240):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        try:
+            if found := probe():
+                return found
+        except httpx.HTTPError:
+            pass
+        time.sleep(0.1)
+    pytest.fail("It did not happen in time")
 
 
 def findings(out, task):

@@ -21,6 +21,7 @@ from pipeline.build.releasing import Outcome, release_stage
 from pipeline.build.shard import ShardReport, refresh_shard, run_shard
 from pipeline.build.summary import Summary, summarise
 from pipeline.errors import CxrforgeError
+from pipeline.memory import keep_freed_memory
 from pipeline.release.writer import STAGING
 from pipeline.settings import Settings
 from pipeline.tables.files import PARTIAL
@@ -54,6 +55,7 @@ class Build:
         self._lock = filelock.FileLock(self.plan.work / "lock", thread_local=False)
 
     def __enter__(self) -> Self:
+        keep_freed_memory()
         Tables(self.plan.out).refuse_newer_format()
         self.plan.work.mkdir(parents=True, exist_ok=True)
         try:

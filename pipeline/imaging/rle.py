@@ -35,8 +35,14 @@ def encode_mask(mask: Mask, within: Box | None = None) -> Row:
 
 
 def decode_mask(row: Row) -> Mask:
+    return transposed(decode_columns(row))
+
+
+def decode_columns(row: Row) -> Mask:
+    """The mask's transpose."""
     encoded = {"size": [row["height"], row["width"]], "counts": row["counts"].encode()}
-    return transposed(coco.decode(encoded).T.view(bool))
+    columns: Mask = coco.decode(encoded).T.view(bool)
+    return columns
 
 
 def mask_area(row: Row) -> int:

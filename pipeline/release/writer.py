@@ -51,7 +51,7 @@ def write_release(out: Path, contents: Contents, drift: list[str]) -> Release | 
         )
     _check_keys(contents)
     previous = history[-1] if history else None
-    manifest = describe(version, contents, _pass_gate(contents), previous)
+    manifest = describe(version, contents, _pass_gate(contents, previous), previous)
 
     staging = out / STAGING
     shutil.rmtree(staging, ignore_errors=True)
@@ -104,8 +104,8 @@ def _check_keys(contents: Contents) -> None:
         )
 
 
-def _pass_gate(contents: Contents) -> Gate:
-    gate = run_gate(contents.items)
+def _pass_gate(contents: Contents, previous: StoredRelease | None) -> Gate:
+    gate = run_gate(contents.items, previous.manifest["gate"]["results"] if previous else ())
     if leaks := sorted(gate.leaks, key=lambda leak: leak["p_value"]):
         raise CxrforgeError(
             "No release was written, because questions can be answered without the image:\n  "

@@ -19,22 +19,24 @@ UNSUPPORTED_IMAGE = re.compile(r"\.(tiff?|bmp|gif|webp|jp2|heic)$", re.IGNORECAS
 
 def image_files(root: Path) -> tuple[list[str], list[str]]:
     """Sorted paths relative to `root`, and notes on files that had to be passed over."""
-    found, unusable, visited = [], [], set()
+    found, unusable, visited = [], [], set[object]()
     for folder, subfolders, names in os.walk(root, onerror=_refuse, followlinks=True):
-        real = os.path.realpath(folder)
+        status = os.stat(folder)
+        # Some network file systems number no inodes.
+        real = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)
         if real in visited or BUILD_MARKER in subfolders:
             subfolders.clear()
             continue
         visited.add(real)
         subfolders[:] = sorted(name for name in subfolders if not _is_clutter(name))
-        relative = Path(folder).relative_to(root)
+        relative = os.path.join(folder, "").removeprefix(os.path.join(root, ""))
         for name in names:
-            path = (relative / name).as_posix()
+            path = (relative + name).replace(os.sep, "/")
             if _is_clutter(name):
                 continue
             if UNSUPPORTED_IMAGE.search(name) or _printable(path) != path:
                 unusable.append(_printable(path))
-            elif _is_image(Path(folder, name)):
+            elif _is_image(folder, name):
                 found.append(path)
     note = (
         f"Passed over {len(unusable):,} files, such as {min(unusable, default='')}. To use them, "
@@ -84,10 +86,10 @@ def _printable(path: str) -> str:
     return path.encode(errors="replace").decode()
 
 
-def _is_image(path: Path) -> bool:
-    if IMAGE_EXTENSION.search(path.name):
+def _is_image(folder: str, name: str) -> bool:
+    if IMAGE_EXTENSION.search(name):
         return True
-    if OTHER_EXTENSION.search(path.name) or not path.is_file():
+    if OTHER_EXTENSION.search(name) or not (path := Path(folder, name)).is_file():
         return False
     try:
         with path.open("rb") as file:

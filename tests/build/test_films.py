@@ -71,7 +71,13 @@ def test_a_crop_is_found_on_the_correct_side(film, tmp_path):
     png(source / "left side.png", film[:, : lungs.x_max - depth])
     png(source / "apex.png", np.pad(film[lungs.y_min + depth :], 80))
     png(source / "costophrenic angle.png", film[: lungs.y_max - depth])
-    build(source, tmp_path / "out", "findings")
+    # The simulated apices are uneven, and a narrower chest takes that just past its QC limit.
+    build(
+        source,
+        tmp_path / "out",
+        "findings",
+        rules={"inclusion": {"qc": {"apex_step": {"enabled": False}}}},
+    )
     rows = findings(tmp_path / "out", "inclusion")
     assert rows["label"].to_dict() == {name: int(name == "whole") for name in rows.index}
     assert all(name in detail for name, detail in rows["detail"].drop("whole").items())

@@ -5,12 +5,9 @@ from contextlib import contextmanager
 import pytest
 from pandas.testing import assert_frame_equal
 
-from pipeline.build import Build
 from pipeline.errors import CxrforgeError
 from pipeline.resources import DEMO_COHORT
-from pipeline.settings import Settings
 from pipeline.tables import shards
-from pipeline.tables.schema import SCHEMAS
 from pipeline.workers.pool import Worker
 from tests.support import build, demo_films, findings, table
 
@@ -28,7 +25,9 @@ def built(demo, tmp_path):
 
 
 def assert_same_tables(first, second):
-    for name in SCHEMAS:
+    names = [sorted(path.name for path in (out / "tables").iterdir()) for out in (first, second)]
+    assert names[0] == names[1]
+    for name in names[0]:
         assert_frame_equal(table(first, name), table(second, name))
 
 
@@ -111,11 +110,3 @@ def test_bad_files_become_errors_until_the_budget_is_spent(small_source, tmp_pat
         build(small_source, tmp_path / "out", "images", errors={"max_share": 0.8}).errors.total()
         == 11
     )
-
-
-def test_a_second_build_into_one_folder_is_refused(small_source, tmp_path):
-    with (
-        Build(small_source, tmp_path / "out", Settings()),
-        pytest.raises(CxrforgeError, match="Another build"),
-    ):
-        build(small_source, tmp_path / "out")

@@ -1,12 +1,15 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from pycocotools import mask as coco
+from scipy import ndimage
 
-from pipeline.imaging.arrays import bounding_box, large_components
+from pipeline.imaging.arrays import Box, binned, bounding_box, large_components, quantiles
 from pipeline.imaging.field import exposed_field
 from pipeline.imaging.rle import decode_mask, encode_mask, mask_area
-from pipeline.imaging.runs import fork, runs
+from pipeline.imaging.runs import column_extents, fork, row_extents, runs
 
 MASKS = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12))
 FILM = np.random.default_rng(0).uniform(0.2, 0.9, (150, 110)).astype(np.float32)
@@ -17,6 +20,42 @@ def test_run_length_text_keeps_the_mask(mask):
     row = encode_mask(mask)
     assert np.array_equal(decode_mask(row), mask)
     assert mask_area(row) == mask.sum()
+    assert row["counts"] == coco.encode(np.asfortranarray(mask, np.uint8))["counts"].decode()
+    assert encode_mask(mask, Box(0, 0, *mask.shape[::-1])) == row
+
+
+@given(MASKS)
+def test_boxes_and_extents_are_those_of_the_true_cells(mask):
+    rows, columns = np.nonzero(mask)
+    corners = (min(columns), min(rows), max(columns) + 1, max(rows) + 1) if mask.any() else (0,) * 4
+    assert bounding_box(mask) == corners
+    for extents, lines, places in ((row_extents, rows, columns), (column_extents, columns, rows)):
+        expected = [(n, min(places[lines == n]), max(places[lines == n])) for n in np.unique(lines)]
+        assert list(zip(*extents(mask), strict=True)) == expected
+
+
+@given(MASKS, st.sampled_from([0.1, 0.5, 1.0]))
+def test_large_components_are_those_that_scipy_labels(mask, share):
+    labels, _ = ndimage.label(mask)
+    areas = np.bincount(labels.ravel(), mask.ravel())
+    assert np.array_equal(
+        large_components(mask, share), mask & (areas >= share * areas.max())[labels]
+    )
+
+
+@given(arrays(float, st.integers(1, 40), elements=st.floats(-9, 9)), st.floats(0, 1))
+def test_quantiles_are_numpys(values, share):
+    assert quantiles(values, share)[0] == pytest.approx(np.quantile(values, share), abs=1e-9)
+
+
+@given(st.integers(1, 6), st.integers(6, 90), st.sampled_from(["u1", ">u2", "i2", "f4"]))
+def test_binning_moves_nothing_by_a_pixel(factor, length, kind):
+    """On a ramp, a bin's mean is the place of its middle."""
+    ramp = np.tile(np.arange(length + factor**2, dtype=kind), (7, 1))
+    for means in (binned(ramp, factor)[0], binned(ramp.T, factor)[:, 0]):
+        middles = (np.arange(len(means)) + 0.5) * ramp.shape[1] / len(means) - 0.5
+        assert np.abs(means - middles).max() < 1
+    assert binned(np.full((40, 40), 255, np.uint8), 4 * factor).min() == pytest.approx(255)
 
 
 @given(arrays(bool, st.integers(1, 30)))

@@ -13,7 +13,7 @@ from pipeline.errors import CxrforgeError
 from pipeline.fingerprint import digest
 from pipeline.imaging.arrays import Array, limit_size
 from pipeline.imaging.drawing.picture import as_jpeg
-from pipeline.imaging.rle import decode_mask
+from pipeline.imaging.rle import decode_columns
 from pipeline.release.stored import StoredRelease
 from pipeline.tables.files import replacing
 from pipeline.tables.schema import Row
@@ -136,12 +136,12 @@ def _reading(finding: Row, rows: dict[str, list[Row]]) -> Row:
 
 def _outline(mask: Row, image: Row) -> str:
     """As an SVG path, in the file's pixels."""
-    contours, _ = cv2.findContours(
-        decode_mask(mask).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-    )
+    # Masks are stored by column, and turning the outline is quicker than turning the mask.
+    columns = decode_columns(mask).view(np.uint8)
+    contours, _ = cv2.findContours(columns, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     scale = np.array([image["width"] / mask["width"], image["height"] / mask["height"]])
     shapes = (
-        ((cv2.approxPolyDP(contour, OUTLINE_TOLERANCE_CELLS, True) + 0.5) * scale)
+        ((cv2.approxPolyDP(contour, OUTLINE_TOLERANCE_CELLS, True)[..., ::-1] + 0.5) * scale)
         .round()
         .astype(int)
         for contour in contours

@@ -1,7 +1,7 @@
 """What to draw on a film. It holds no pixels, so it can be passed on where the film cannot."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Self
 
 from pipeline.tables.schema import Row
@@ -24,7 +24,7 @@ class Overlay:
     captions: tuple[str, ...] = ()
 
     def to_json(self) -> str:
-        parts = {name: part for name, part in asdict(self).items() if part}
+        parts = {name: part for name, part in vars(self).items() if part}
         for name in {"masks", "reference_masks"} & parts.keys():
             parts[name] = [{key: row[key] for key in MASK_COLUMNS} for row in parts[name]]
         return json.dumps(parts, separators=(",", ":"))

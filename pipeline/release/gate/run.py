@@ -1,12 +1,13 @@
 """Runs every guesser on every cell of questions, and decides which results are leaks."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import bdtrc
 
-from pipeline.fingerprint import stable_fraction
+from pipeline.fingerprint import code_digest, digest, stable_fraction
 from pipeline.imaging.arrays import Mask
 from pipeline.release.gate.guessers import GUESSERS, POSITION
 from pipeline.release.gate.sheet import Sheet
@@ -17,6 +18,8 @@ FALSE_ALARM_RATE = 0.05
 # Enough to find a leak of three points beyond the margin; more would only cost time.
 MAX_QUESTIONS = 5000
 CELL = ("suite", "task", "path", "stage")
+# All that a guesser or the score reads of an item.
+SEEN = ("patient_id", "question", "options", "answer", "chance")
 EVERY_TASK = "all tasks"
 
 
@@ -35,17 +38,25 @@ class Gate:
         return {"passed": not self.leaks, **limits, "results": self.results}
 
 
-def run_gate(items: list[Row]) -> Gate:
+def run_gate(items: list[Row], earlier: Iterable[Row] = ()) -> Gate:
+    """An `earlier` result is used again if its questions and this code are the same."""
+    known = {(row.get("sheet"), row["guesser"]): row for row in earlier}
     results: list[Row] = []
     for cell, questions in _cells(items).items():
         questions.sort(key=lambda item: stable_fraction("gate", item["patient_id"]))
-        sheet = Sheet(questions[:MAX_QUESTIONS])
+        asked = questions[:MAX_QUESTIONS]
+        content = digest(
+            cell, code_digest("release/gate/*.py"), [[i[k] for k in SEEN] for i in asked]
+        )
+        sheet = None
         needs_image = cell[1] != EVERY_TASK and questions[0]["tests"] == "image"
         for name in GUESSERS if needs_image else [POSITION]:
-            hits = sheet.hits(GUESSERS[name](sheet))
-            results.append(
-                dict(zip(CELL, cell, strict=True)) | {"guesser": name} | _score(sheet, hits)
-            )
+            if (content, name) in known:
+                results.append(dict(known[content, name]))
+                continue
+            sheet = sheet or Sheet(asked)
+            trial = dict(zip(CELL, cell, strict=True)) | {"guesser": name, "sheet": content}
+            results.append(trial | _score(sheet, sheet.hits(GUESSERS[name](sheet))))
     for result in results:
         result["leak"] = result["p_value"] < FALSE_ALARM_RATE / len(results)
     return Gate(results)
