@@ -18,6 +18,7 @@ from flows.request import prepare_build, prepared_build
 from pipeline.build import Build, Summary
 from pipeline.build.job import worker_count
 from pipeline.build.shard import ShardReport
+from pipeline.workers.pool import stop_idle_workers
 
 MAX_WORKERS = 256
 
@@ -79,6 +80,7 @@ def _run(build: Build, progress: ImageProgress) -> Summary:
     with closing((_shards_on_dask if on_cluster else _shards_here)(build, progress)) as reports:
         for report in reports:
             build.accept(report)
+    stop_idle_workers()
     progress.announce("Writing the tables and the release")
     summary = publish(build)
     _tell_prefect(summary)

@@ -21,6 +21,7 @@ def build_now(**parameters: Any) -> Summary:
         has_server = configured_server_answers()
         if not (build.pending or has_server):
             # No shard to hand out and no server to show the run, so Prefect has nothing to do.
+            typer.echo("No image needs reading. Bringing the rest up to date.", err=True)
             return build.finish().unless_withheld()
         with image_progress(build) as progress:
             PREPARED.set(Prepared(build, progress))

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from dataclasses import dataclass, field
+from itertools import chain
 
 from pipeline.build.plan import Plan
 from pipeline.build.stages import STAGE_OF_TABLE
@@ -97,10 +98,8 @@ def _contents(plan: Plan, tables: Tables, provenance: Provenance, reviews: list[
     )
     drafts = [suite.write(material) for suite in plan.suites]
     tables.publish_rows("reviews", reviews)
-    tables.publish_rows("comparisons", [row for draft in drafts for row in draft.comparisons])
-    tables.publish_rows(
-        "sampling", pool.left_out + [row for draft in drafts for row in draft.sampling]
-    )
+    tables.publish_rows("comparisons", chain(*(draft.comparisons for draft in drafts)))
+    tables.publish_rows("sampling", chain(pool.left_out, *(draft.sampling for draft in drafts)))
     contents = Contents(drafts, material, provenance, reviews)
     contents.notes[:0] = pool.notes
     if reviews:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 import pyarrow.compute as pc
 
@@ -66,7 +67,7 @@ class Labels:
         self.vocabulary: set[str] = set()
         films: dict[str, Labelled] = {}
         boxes = [row | {"status": "present"} for row in material.tables.read("boxes").to_pylist()]
-        for row in material.tables.read("labels").to_pylist() + boxes:
+        for row in chain(material.tables.rows("labels"), boxes):
             self.vocabulary.add(term := ontology.term(row["finding"]))
             if (film := material.frontal_films.get(row["image_id"])) is not None:
                 self._add(films.setdefault(row["image_id"], Labelled(film)), term, row)

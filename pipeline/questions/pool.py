@@ -53,7 +53,9 @@ def film_pool(images: list[Row], settings: ReleaseSettings) -> Pool:
         if discard := next((why for why, so in reasons.items() if so), None):
             pool.left_out.append({"image_id": name, "task": None, "discard": discard})
         else:
-            pool.films[name] = image | {"split": split}
+            # In place: a copy of every row is 300 MB for MIMIC-CXR.
+            image["split"] = split
+            pool.films[name] = image
     return pool
 
 

@@ -70,5 +70,5 @@ class Contents:
                 "file": image["sha256"][:12],
                 "facts": digest([image[fact] for fact in FACTS], labels[image["image_id"]])[:8],
             }
-            for image in self.material.tables.read("images").to_pylist()
+            for image in self.material.tables.rows("images", ["image_id", "sha256", *FACTS])
         ]

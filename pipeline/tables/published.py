@@ -11,11 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
+from pyarrow.dataset import dataset
 
 from pipeline.errors import CxrforgeError
 from pipeline.tables.files import PARTIAL, ROWS_PER_GROUP, write_parquet
 from pipeline.tables.schema import FORMAT_VERSION, SCHEMAS, Row
 
+ROWS_AT_ONCE = 5000
 FINGERPRINT_KEY = b"cxrforge.fingerprint"
 
 
@@ -34,7 +36,17 @@ class Tables:
                 f"{self._folder / name} holds no table. Run `cxrforge build` with "
                 f"--out {self._folder.parent} first, at least until `{name}`."
             )
-        return pq.read_table(self._path(name), columns=columns, filters=where)
+        if where is None:
+            return pq.read_table(self._path(name), columns=columns)
+        # Reading ahead without a limit holds gigabytes of rows that the filter will drop.
+        return dataset(str(self._path(name))).to_table(columns, where, batch_readahead=2)
+
+    def rows(
+        self, name: str, columns: list[str] | None = None, where: pc.Expression | None = None
+    ) -> Iterator[Row]:
+        """A few at a time, since as dictionaries they take ten times the memory."""
+        for batch in self.read(name, columns, where).to_batches(ROWS_AT_ONCE):
+            yield from batch.to_pylist()
 
     def by_image(self, name: str, image_ids: Iterable[str]) -> dict[str, list[Row]]:
         wanted = pc.field("image_id").isin(pa.array(sorted(image_ids), pa.string()))

@@ -18,7 +18,7 @@ Mentions = dict[str, list[Row]]
 def _write(bench: Bench) -> Iterator[Row]:
     material, ontology = bench.material, bench.material.rules.findings
     films: dict[str, Mentions] = defaultdict(lambda: defaultdict(list))
-    for row in material.tables.read("mentions").to_pylist():
+    for row in material.tables.rows("mentions"):
         if row["image_id"] in material.frontal_films:
             films[row["image_id"]][ontology.term(row["finding"])].append(row)
     candidates = [

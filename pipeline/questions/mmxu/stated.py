@@ -12,17 +12,15 @@ def stated_candidates(material: Material) -> Iterator[Comparison]:
     statements = material.tables.read("statements").to_pylist()
     if not statements:
         return
-    images = {row["image_id"]: row for row in material.tables.read("images").to_pylist()}
+    graphed = material.tables.read("region_boxes", ["image_id"])["image_id"].unique().to_pylist()
+    left_out = {*graphed, *(row["image_id"] for row in statements)} - material.films.keys()
+    others = material.tables.by_image("images", left_out)
+    images = material.films | {name: rows[0] for name, rows in others.items()}
     frontal = material.frontal_films
     studies = defaultdict(list)
     for film in frontal.values():
         studies[film["patient_id"], film["study_id"]].append(film)
-    with_graph = {
-        (images[name]["patient_id"], images[name]["study_id"])
-        for name in material.tables.read("region_boxes", ["image_id"])["image_id"]
-        .unique()
-        .to_pylist()
-    }
+    with_graph = {(images[name]["patient_id"], images[name]["study_id"]) for name in graphed}
     for row in statements:
         film = frontal.get(row["image_id"]) or images[row["image_id"]]
         patient, from_report = film["patient_id"], row["basis"] == "report"

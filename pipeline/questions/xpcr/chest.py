@@ -20,7 +20,7 @@ def chest_cases(chain: Chain, material: Material) -> tuple[list[ChainCase], list
     tasks = pc.field("task").isin([*reader.quality_tasks, *reader.graded_tasks])
     clear = tasks & pc.field("abnormal").is_valid() & ~pc.field("borderline")
     films: dict[str, dict[str, Row]] = defaultdict(dict)
-    for row in material.tables.read("findings", COLUMNS, clear).to_pylist():
+    for row in material.tables.rows("findings", COLUMNS, clear):
         if (
             row["image_id"] in material.films
             and (row["task"], row["image_id"]) not in material.rejected

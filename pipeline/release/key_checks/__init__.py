@@ -5,9 +5,12 @@ Nothing here may import `pipeline.questions`: a fault shared with the templates 
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.discovery import discover
 from pipeline.qc.rules import RuleBook
@@ -25,10 +28,18 @@ class Facts:
     rules: RuleBook
     # Rows of the release's `pictures`, by path.
     pictures: dict[str, Row]
+    # Set by `wrong_keys`.
+    items: Sequence[Row] = ()
 
     @cached_property
     def images(self) -> dict[str, Row]:
-        return {row["image_id"]: row for row in self.tables.read("images").to_pylist()}
+        """Of the patients whose films the items name. A whole collection would fill memory."""
+        ids = pa.array({item["image_id"] for item in self.items}, pa.string())
+        paths = pa.array({path for item in self.items for path in item["images"]}, pa.string())
+        named = pc.field("image_id").isin(ids) | pc.field("path").isin(paths)
+        patients = self.tables.read("images", ["patient_id"], named)["patient_id"]
+        rows = self.tables.read("images", where=pc.field("patient_id").isin(patients))
+        return {row["image_id"]: row for row in rows.to_pylist()}
 
     @cached_property
     def images_by_path(self) -> dict[str, Row]:
@@ -53,6 +64,7 @@ class KeyCheck:
 
 
 def wrong_keys(items: list[Row], facts: Facts) -> Iterator[str]:
+    facts = replace(facts, items=items)
     checks = {check.suite: check for check in discover(__name__, KeyCheck)}
     by_suite, splits = defaultdict(list), defaultdict(set)
     for item in items:
