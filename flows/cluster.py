@@ -5,12 +5,15 @@ import queue
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
 import distributed
 from prefect import task
 from prefect.cache_policies import NO_CACHE
+from prefect.settings import get_current_settings
 from prefect_dask.task_runners import DaskTaskRunner
 
+from flows.local_server import LOOPBACK
 from pipeline.build import Build
 from pipeline.build.orders import Order, orders
 from pipeline.build.shard import ShardReport
@@ -37,15 +40,32 @@ def shards_on_dask(build: Build, announce: Callable[[str], None]) -> Iterator[Sh
     options = {"timeout": CONNECT_SECONDS}
     with DaskTaskRunner(address=settings.scheduler, client_kwargs=options) as runner:
         with _reaching(settings):
-            client = runner.client
+            client: Any = runner.client
             client.run_on_scheduler(_NoTelemetry)
             client.register_plugin(_NoTelemetry())
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        # Dask cancels work whose future is let go.
+        futures: list[Any] = []
+        as_tasks = workers_reach_prefect(str(settings.scheduler), get_current_settings().api.url)
         for order in orders(build.plan, build.pending):
-            future = runner.submit(process_shard_on_dask, {"order": order, "shard": order.shard})
-            future.wrapped_future.add_done_callback(lambda _, own=future: finished.put(own))
+            if as_tasks:
+                run = runner.submit(process_shard_on_dask, {"order": order, "shard": order.shard})
+                run.wrapped_future.add_done_callback(lambda _, own=run: finished.put(own))
+            else:
+                futures.append(client.submit(Order.run, order, pure=False))
+                futures[-1].add_done_callback(finished.put)
         for _ in build.pending:
             yield _result(_next_finished(finished, client, settings, announce), settings)
+
+
+def workers_reach_prefect(scheduler: str, api_url: str | None) -> bool:
+    """A Prefect task cannot start on a machine that cannot reach the server."""
+    return _is_loopback(scheduler) or not _is_loopback(api_url or LOOPBACK)
+
+
+def _is_loopback(address: str) -> bool:
+    host = urlsplit(address if "//" in address else f"//{address}").hostname or ""
+    return host in ("localhost", "::1") or host.startswith("127.")
 
 
 def _next_finished(
@@ -82,6 +102,13 @@ def _result(future: Any, settings: DaskSettings) -> ShardReport:
         ) from None
     except distributed.CancelledError:
         raise _lost(settings) from None
+    except RuntimeError as error:
+        if "Failed to reach API" not in str(error):
+            raise
+        raise CxrforgeError(
+            f"A worker of {settings.scheduler} says: {error}. Let the workers reach that Prefect "
+            "server, or unset PREFECT_API_URL. Finished work is kept."
+        ) from None
     return report
 
 

@@ -8,6 +8,7 @@ import psutil
 import pytest
 from distributed import Client
 
+from flows.cluster import workers_reach_prefect
 from pipeline.build import Build
 from pipeline.build.orders import orders
 from pipeline.errors import CxrforgeError
@@ -58,6 +59,18 @@ def test_a_cluster_that_loses_a_worker_halfway_builds_what_one_machine_does(
             assert build.wait(300) == 0
         assert len(client.nthreads()) == 1
     assert_same_build(tmp_path / "out", demo)
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "api", "reached"),
+    [
+        ("tcp://127.0.0.1:8786", "http://127.0.0.1:4200/api", True),
+        ("head.invalid:8786", "http://localhost:4200/api", False),
+        ("tls://head.invalid:8786", "https://prefect.invalid/api", True),
+    ],
+)
+def test_other_machines_are_not_sent_to_a_loopback_server(scheduler, api, reached):
+    assert workers_reach_prefect(scheduler, api) == reached
 
 
 def test_a_machine_with_other_files_or_other_code_refuses_its_shard(small_source, tmp_path):
