@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/cxrforge demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # The two kits pin packages that clash with ours, so they get an environment of their own.
 test-kits:

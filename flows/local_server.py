@@ -7,13 +7,13 @@ does, however that ends. Prefect's own temporary server would outlive a killed b
 import os
 import re
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 from pipeline.errors import CxrforgeError
+from pipeline.processes import module_command, module_environment
 
 LOOPBACK = "127.0.0.1"
 # A variable or a key that gives the address, or moves the profiles that may.
@@ -52,7 +52,8 @@ def _may_be_configured() -> bool:
 class TemporaryServer:
     def __enter__(self) -> Self:
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "flows.temporary_api"],
+            module_command("flows.temporary_api"),
+            env=module_environment(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

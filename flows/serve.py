@@ -3,7 +3,6 @@
 import signal
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +21,7 @@ from flows.interrupted import close_interrupted_runs, host_tag, only_serve_of
 from flows.local_server import LOOPBACK, answers
 from flows.request import folders, require_dask
 from pipeline.errors import CxrforgeError, UsageError
+from pipeline.processes import module_command, module_environment
 from pipeline.qc.rules import load_rules
 from pipeline.settings import load_settings
 
@@ -111,7 +111,8 @@ def _server(port: int) -> Iterator[str]:
         "--analytics-off",
     ]
     process = subprocess.Popen(
-        [sys.executable, "-m", "flows.server_process", *command[1:]],
+        module_command("flows.server_process", *command[1:]),
+        env=module_environment(),
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         start_new_session=True,

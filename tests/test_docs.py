@@ -21,7 +21,9 @@ def test_the_example_queries_find_rows(demo):
     assert all(len(query(demo, shlex.split(command)[3])) for command in commands)
 
 
-@pytest.mark.parametrize("page", ["settings.md", "audit.md", "mmxu.md"])
+@pytest.mark.parametrize(
+    "page", ["settings.md", "audit.md", "mmxu.md", "unattended.md", "cluster.md", "speed.md"]
+)
 def test_the_example_settings_load(page, tmp_path):
     text = re.search(r"```toml\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[1]
     (tmp_path / "settings.toml").write_text(text)

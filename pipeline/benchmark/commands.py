@@ -1,9 +1,7 @@
 """Times the command line as a user would run it, with the memory of every process it starts."""
 
 import contextlib
-import os
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import NamedTuple
 import psutil
 
 from pipeline.errors import CxrforgeError
+from pipeline.processes import module_command, module_environment
 
 SAMPLE_SECONDS = 0.2
 
@@ -23,9 +22,9 @@ class Cost(NamedTuple):
 
 def timed(scratch: Path, *arguments: object) -> Cost:
     """Libraries that processes share are counted in each, so the memory is an upper bound."""
-    command = [sys.executable, "-m", "flows", *map(str, arguments)]
-    environment = {name: value for name, value in os.environ.items() if name != "PREFECT_API_URL"}
-    environment["PREFECT_HOME"] = str(scratch / "prefect")
+    command = module_command("flows", *arguments)
+    environment = module_environment(PREFECT_HOME=str(scratch / "prefect"))
+    environment.pop("PREFECT_API_URL", None)
     peak, started = 0, time.perf_counter()
     with (
         tempfile.TemporaryFile("w+") as log,

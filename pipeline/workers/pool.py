@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pipeline.errors import CxrforgeError, ImageError
+from pipeline.processes import module_command, module_environment
 from pipeline.segmentation.protocol import SEGMENTER, Runner
 from pipeline.workers.messages import ASK, BAD_IMAGE, Channel, new_shared_file
 
@@ -32,15 +33,14 @@ class _HungError(Exception):
 
 class _Process:
     def __init__(self) -> None:
-        modules = os.pathsep.join(map(os.path.abspath, sys.path))
         shared_file = new_shared_file()
         passed = [] if shared_file is None else [shared_file]
         self._process = process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "pipeline.workers", *map(str, passed)],
+            module_command("pipeline.workers", *passed),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             pass_fds=passed,
-            env=os.environ | ONE_THREAD | {"PYTHONPATH": modules},
+            env=module_environment(**ONE_THREAD),
             # Ctrl-C is for the build, which then closes the pipes.
             start_new_session=True,
         )

@@ -9,7 +9,7 @@ from pipeline.errors import CxrforgeError
 from pipeline.resources import DEMO_COHORT
 from pipeline.tables import shards
 from pipeline.workers.pool import Worker
-from tests.support import build, demo_films, findings, table
+from tests.support import build, contents_of, demo_films, findings, table
 
 
 @contextmanager
@@ -109,4 +109,15 @@ def test_bad_files_become_errors_until_the_budget_is_spent(small_source, tmp_pat
     assert (
         build(small_source, tmp_path / "out", "images", errors={"max_share": 0.8}).errors.total()
         == 11
+    )
+
+
+def test_a_new_release_copies_sound_pictures_and_draws_damaged_ones_again(demo, built):
+    pictures = sorted((built / "releases/1.0.0/rendered").iterdir())
+    for picture in pictures[::2]:
+        picture.write_bytes(picture.read_bytes()[:-9])
+    pictures[1].unlink()
+    build(DEMO_COHORT, built, release={"version": "again"})
+    assert contents_of(built / "releases/again", "rendered") == contents_of(
+        demo / "releases/1.0.0", "rendered"
     )

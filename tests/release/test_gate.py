@@ -110,3 +110,16 @@ def test_a_leak_fails_the_build(demo_copy, monkeypatch):
     ):
         build(DEMO_COHORT, demo_copy, release={"seed": 1})
     assert [path.name for path in demo_copy.glob("releases/*")] == ["1.0.0"]
+
+
+def test_earlier_trials_are_used_again_only_for_the_same_questions():
+    items = [
+        {"suite": "s", "task": "t", "path": None, "stage": None, "tests": "image", "chance": 0.5}
+        | {"patient_id": str(n), "question": "?", "options": ["yes", "no"], "answer": ["AB"[n % 2]]}
+        for n in range(200)
+    ]
+    first = run_gate(items)
+    assert not first.leaks
+    marked = [result | {"accuracy": "from before"} for result in first.results]
+    assert run_gate(items, marked).results == marked
+    assert run_gate([item | {"answer": ["A"]} for item in items], marked).leaks
