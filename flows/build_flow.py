@@ -10,10 +10,12 @@ from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.futures import PrefectFuture, as_completed
+from prefect.runtime import flow_run
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from flows.display import ImageProgress, image_progress, summary_text
-from flows.interrupted import stop_with_serve
+from flows.failures import log_without_tracebacks
+from flows.interrupted import stop_with_serve, succeed_last_run
 from flows.request import prepare_build, prepared_build
 from pipeline.build import Build, Summary
 from pipeline.build.job import worker_count
@@ -68,6 +70,7 @@ def build_cxreasonbench(
     if prepared := prepared_build():
         return _run(*prepared)
     stop_with_serve()
+    log_without_tracebacks()
     build = prepare_build(
         source, out, config, until, suites, workers, version, cases, review, accept_drift
     )
@@ -76,6 +79,7 @@ def build_cxreasonbench(
 
 
 def _run(build: Build, progress: ImageProgress) -> Summary:
+    succeed_last_run(build.plan.work, str(flow_run.id))
     on_cluster = build.plan.settings.dask.scheduler and build.pending
     with closing((_shards_on_dask if on_cluster else _shards_here)(build, progress)) as reports:
         for report in reports:

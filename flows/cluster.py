@@ -2,8 +2,10 @@
 
 import contextlib
 import queue
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -40,7 +42,7 @@ def shards_on_dask(build: Build, announce: Callable[[str], None]) -> Iterator[Sh
     options = {"timeout": CONNECT_SECONDS}
     with DaskTaskRunner(address=settings.scheduler, client_kwargs=options) as runner:
         with _reaching(settings):
-            client: Any = runner.client
+            client = _connected(runner)
             client.run_on_scheduler(_NoTelemetry)
             client.register_plugin(_NoTelemetry())
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -56,6 +58,20 @@ def shards_on_dask(build: Build, announce: Callable[[str], None]) -> Iterator[Sh
                 futures[-1].add_done_callback(finished.put)
         for _ in build.pending:
             yield _result(_next_finished(finished, client, settings, announce), settings)
+
+
+def _connected(runner: DaskTaskRunner) -> Any:
+    """Dask's own time limit never runs out on a port where something else listens."""
+    connecting: Future[Any] = Future()
+
+    def connect() -> None:
+        try:
+            connecting.set_result(runner.client)
+        except Exception as error:
+            connecting.set_exception(error)
+
+    threading.Thread(target=connect, daemon=True).start()
+    return connecting.result(2 * CONNECT_SECONDS)
 
 
 def workers_reach_prefect(scheduler: str, api_url: str | None) -> bool:

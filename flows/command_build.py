@@ -11,6 +11,7 @@ from flows.display import image_progress
 from flows.local_server import TemporaryServer, configured_server_answers
 from flows.request import PREPARED, Prepared, prepare_build
 from pipeline.build import Summary
+from pipeline.errors import CxrforgeError
 
 
 def build_now(**parameters: Any) -> Summary:
@@ -36,6 +37,18 @@ def build_now(**parameters: Any) -> Summary:
 
 
 def _flow() -> Callable[..., Summary]:
+    import httpx
+
     from flows.build_flow import build_cxreasonbench
 
-    return build_cxreasonbench
+    def run(**parameters: Any) -> Summary:
+        try:
+            return build_cxreasonbench(**parameters)
+        except httpx.HTTPError as error:
+            raise CxrforgeError(
+                f"Prefect's server failed ({str(error).partition(' for url')[0]}). Check that it "
+                "is up, and that the disks of PREFECT_HOME and the output have room. Finished "
+                "work is kept."
+            ) from None
+
+    return run

@@ -1,4 +1,4 @@
-"""What becomes of a run when `serve` is killed, or its machine loses power."""
+"""What becomes of a run when it or `serve` is killed, or its machine loses power."""
 
 import contextlib
 import os
@@ -6,6 +6,9 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from uuid import UUID
 
 import filelock
 import psutil
@@ -16,8 +19,10 @@ from prefect.states import Crashed
 
 from pipeline.errors import CxrforgeError
 from pipeline.fingerprint import digest
+from pipeline.tables.files import replacing
 
 SERVE_PID = "CXRFORGE_SERVE_PID"
+LAST_RUN = "flow-run"
 UNFINISHED = ["PENDING", "RUNNING", "CANCELLING"]
 
 
@@ -60,12 +65,25 @@ def stop_with_serve() -> None:
         threading.Thread(target=watch, args=(int(pid),), daemon=True).start()
 
 
+def succeed_last_run(folder: Path, run_id: str) -> None:
+    """Whoever holds a folder knows that the run before is over, whatever Prefect believes."""
+    with contextlib.suppress(OSError, ValueError):
+        last = UUID((folder / LAST_RUN).read_text())
+        _mark_crashed({"id": {"any_": [last], "not_any_": [run_id]}}, "The build was killed")
+    with replacing(folder / LAST_RUN) as path:
+        path.write_text(run_id)
+
+
 def close_interrupted_runs() -> list[str]:
     """Prefect would show them as running for ever. Returns their names."""
-    left = FlowRunFilter.model_validate(
-        {"tags": {"all_": [host_tag()]}, "state": {"type": {"any_": UNFINISHED}}}
+    return _mark_crashed(
+        {"tags": {"all_": [host_tag()]}}, "`cxrforge serve` or its machine stopped"
     )
-    cause = "`cxrforge serve` or its machine stopped during this run. Finished work is kept."
+
+
+def _mark_crashed(which: dict[str, Any], event: str) -> list[str]:
+    left = FlowRunFilter.model_validate(which | {"state": {"type": {"any_": UNFINISHED}}})
+    cause = f"{event} during this run. Finished work is kept."
     with get_client(sync_client=True) as client:
         runs = client.read_flow_runs(flow_run_filter=left)
         for run in runs:

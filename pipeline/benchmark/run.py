@@ -14,8 +14,10 @@ from pipeline.benchmark.scale import at_scale
 from pipeline.build.job import worker_count
 from pipeline.errors import UsageError
 from pipeline.segmentation.device import visible_gpus
+from pipeline.settings import ImageSettings
 from pipeline.sources.files import BUILD_MARKER
 from pipeline.sources.listing import Record
+from pipeline.sources.recognise import list_source
 from pipeline.toml_files import suggestion
 
 PARTS: dict[str, Callable[[list[Record], Path, int], Iterator[Figure]]] = {
@@ -24,7 +26,9 @@ PARTS: dict[str, Callable[[list[Record], Path, int], Iterator[Figure]]] = {
     "scale": at_scale,
     "tables": after_the_network,
 }
-MOST_FILMS, SPEED_FILMS = 1250, 1000
+# The targets are set for these numbers of images, and a smaller run is not held to them.
+FULL_SIZES = {"speed": 1000, "agreement": 0, "scale": 10_000, "tables": 377_110}
+MOST_FILMS = 1250
 
 
 def benchmark(
@@ -39,11 +43,13 @@ def benchmark(
     for name in sorted(set(parts) - set(PARTS)):
         raise UsageError(f"'{name}' is not a part of the benchmark. {suggestion(name, PARTS)}")
     counts = {
-        "speed": min(images, SPEED_FILMS),
+        "speed": min(images, FULL_SIZES["speed"]),
         "agreement": images,
         "scale": images,
         "tables": rows,
     }
+    # A wrong folder should be refused before anything is written.
+    list_source(source, ImageSettings())
     machine = f"{worker_count(None)} cores ({platform.machine()}), {len(visible_gpus())} GPUs"
     # The marker keeps these films out of any build of a folder around them.
     (work := out.resolve() / BUILD_MARKER).mkdir(parents=True, exist_ok=True)
@@ -57,6 +63,7 @@ def benchmark(
             with tempfile.TemporaryDirectory(dir=work) as scratch:
                 for figure in PARTS[name](films, Path(scratch), counts[name]):
                     announce(f"  {figure.name}: {figure.value}")
-                    figures.append(figure)
+                    is_full_size = counts[name] >= FULL_SIZES[name]
+                    figures.append(figure if is_full_size else figure._replace(target="", met=None))
                     (out / "benchmark.md").write_text(as_markdown(figures) + "\n")
     return as_markdown(figures)

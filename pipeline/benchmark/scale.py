@@ -31,7 +31,7 @@ def at_scale(films: list[Record], scratch: Path, count: int) -> Iterator[Figure]
     yield Figure("Peak memory at that", f"{memory:.2f} times", "under 3 GB, nearly flat", is_flat)
 
     tables, cache = (_bytes_in(out / name) / count / 1000 for name in ("tables", BUILD_MARKER))
-    value = f"{tables:.1f} KB a film, and {cache:.1f} KB of cache"
+    value = f"{tables + cache:.1f} KB a film, of which {cache:.1f} KB is the cache"
     yield Figure("Stored tables", value, "under 15 KB", tables + cache < 15)
 
     (scratch / "threshold.toml").write_text(NEW_THRESHOLD)

@@ -2,7 +2,6 @@ import os
 import sqlite3
 import subprocess
 import sys
-import time
 import zipfile
 from contextlib import closing
 from pathlib import Path
@@ -14,7 +13,7 @@ from typer.testing import CliRunner
 from flows.cli import app
 from pipeline.resources import DEMO_COHORT
 from pipeline.tables.schema import SCHEMAS
-from tests.support import table
+from tests.support import eventually, table
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -22,8 +21,7 @@ CHECKOUT = Path(__file__).parents[2]
 def test_a_killed_build_resumes_quietly_and_gives_the_same_tables(demo, tmp_path, environment):
     command = ["cxrforge", "build", DEMO_COHORT, "--out", tmp_path, "--workers", "1"]
     with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as first:
-        while first.poll() is None and not list(tmp_path.glob(".cxrforge/findings/[01].parquet")):
-            time.sleep(0.02)
+        eventually(lambda: list(tmp_path.glob(".cxrforge/findings/[01].parquet")))
         first.kill()
     assert not (tmp_path / "releases").exists()
 
@@ -38,7 +36,7 @@ def test_a_killed_build_resumes_quietly_and_gives_the_same_tables(demo, tmp_path
     )
     with closing(sqlite3.connect(Path(environment["PREFECT_HOME"]) / "prefect.db")) as database:
         assert ("build-cxreasonbench",) in database.execute("select name from flow").fetchall()
-        assert "Images read: 45" in database.execute("select data from artifact").fetchone()[0]
+        assert "Images read: 45" in str(database.execute("select data from artifact").fetchall())
 
 
 @pytest.mark.parametrize(

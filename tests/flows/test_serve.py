@@ -78,6 +78,14 @@ def test_a_served_deployment_builds_fails_and_stops(demo, small_source, tmp_path
 
         assert eventually(task_names) == {"publish", "shard"}
 
+        # As if a build from the command line had been killed in this folder.
+        flow = {"flow_id": served.deployment()["flow_id"], "state": {"type": "RUNNING"}}
+        killed = httpx.post(f"{served.api}/flow_runs/", json=flow).raise_for_status().json()["id"]
+        (tmp_path / "built/.cxrforge/flow-run").write_text(killed)
+        command = ["cxrforge", "build", "source", "--out", "built", "--until", "findings"]
+        subprocess.run(command, cwd=tmp_path, env=client, check=True)
+        assert served.run(killed)["state_type"] == "CRASHED"
+
         scored = {"release": f"{demo}/releases/1.0.0", "model": "oracle", "out": "scored"}
         run = served.due_now("evaluate-release/default", **scored, limit=1)
         assert served.ended(run)["state_type"] == "COMPLETED"
