@@ -43,7 +43,8 @@ def _flow() -> Callable[..., Summary]:
 
     def run(**parameters: Any) -> Summary:
         try:
-            return build_cxreasonbench(**parameters)
+            summary: Summary = build_cxreasonbench(**parameters)
+            return summary
         except httpx.HTTPError as error:
             raise CxrforgeError(
                 f"Prefect's server failed ({str(error).partition(' for url')[0]}). Check that it "
