@@ -4,6 +4,7 @@ import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 import httpx
 import psutil
@@ -28,9 +29,11 @@ class Served:
     @contextmanager
     def running(self):
         command = [*self.command, "--cron", LEAP_DAY]
+        started = datetime.now(UTC).isoformat()
         with subprocess.Popen(command, cwd=self.folder, env=self.environment) as process:
             try:
-                eventually(lambda: self.deployment()["status"] == "READY")
+                # Until then, the deployment is the one that an earlier `serve` left.
+                eventually(lambda: (self.deployment()["last_polled"] or "") > started)
                 yield process
             finally:
                 process.terminate()

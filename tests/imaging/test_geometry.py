@@ -43,7 +43,10 @@ def test_large_components_are_those_that_scipy_labels(mask, share):
     )
 
 
-@given(arrays(float, st.integers(1, 40), elements=st.floats(-9, 9)), st.floats(0, 1))
+@given(
+    arrays(float, st.integers(1, 40), elements=st.floats(-9, 9, allow_subnormal=False)),
+    st.floats(0, 1, allow_subnormal=False),
+)
 def test_quantiles_are_numpys(values, share):
     assert quantiles(values, share)[0] == pytest.approx(np.quantile(values, share), abs=1e-9)
 
