@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 STRAY_SHARE = 0.002
+GROUP_SIZE = 64
 
 
 class Box(NamedTuple):
@@ -80,19 +81,32 @@ def cells(mask: Mask) -> tuple[Array, Array]:
     return rows, places - rows * mask.shape[1]
 
 
-def quantiles(values: Array, *shares: float) -> list[float]:
-    """As `np.quantile` gives them. A vectorised sort is several times quicker than its search."""
-    ordered = np.sort(values, axis=None)
-    found = []
-    for place in (share * (len(ordered) - 1) for share in shares):
-        below, above = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
-        found.append(below + (above - below) * (place % 1))
-    return found
+def quantile(values: Array, share: float) -> float:
+    """As `np.quantile` gives it, without the overhead that dwarfs the work on a short array."""
+    return _interpolated(np.sort(values, axis=None), share * (values.size - 1))
 
 
-def grey_range(pixels: Array) -> list[float]:
+def grey_range(pixels: Array) -> tuple[float, float]:
     """The darkest and brightest levels, leaving out a few stray pixels at each end."""
-    return quantiles(pixels, STRAY_SHARE, 1 - STRAY_SHARE)
+    values, place = pixels.ravel(), STRAY_SHARE * (pixels.size - 1)
+    darkest, brightest = (_smallest(each, math.ceil(place) + 1) for each in (values, -values))
+    return _interpolated(darkest, place), -_interpolated(brightest, place)
+
+
+def _smallest(values: Array, count: int) -> Array:
+    """In order. Sorting all of a film takes milliseconds, so a bound first rules most of it out."""
+    groups = len(values) // GROUP_SIZE
+    if groups < count:
+        return np.sort(values)[:count]
+    # `count` groups each hold a value at or below this.
+    minima = values[: groups * GROUP_SIZE].reshape(GROUP_SIZE, groups).min(axis=0)
+    bound = np.partition(minima, count - 1)[count - 1]
+    return np.append(np.sort(values[values < bound]), np.full(count, bound))[:count]
+
+
+def _interpolated(ordered: Array, place: float) -> float:
+    below, above = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
+    return below + (above - below) * (place % 1)
 
 
 def resize(pixels: Array, width: int, height: int) -> Array:

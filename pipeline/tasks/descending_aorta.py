@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from pipeline.imaging.arrays import Array, quantiles
+from pipeline.imaging.arrays import Array, quantile
 from pipeline.imaging.runs import row_extents
 from pipeline.tasks.anatomy import Anatomy, Unmeasurable
 from pipeline.tasks.task import Reading
@@ -34,6 +34,6 @@ def _smooth(rows: Array, edge: Array, tolerance: float) -> Polynomial:
     """The fewest bends that stay within the mask's undecided band: wobble is not tortuosity."""
     for bends in range(1, MOST_BENDS + 1):
         curve = Polynomial.fit(rows, edge, bends + 1)
-        if quantiles(np.abs(curve(rows) - edge), 0.9)[0] <= max(1, tolerance):
+        if quantile(np.abs(curve(rows) - edge), 0.9) <= max(1, tolerance):
             break
     return curve

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.imaging.arrays import Array, large_components, quantiles
+from pipeline.imaging.arrays import Array, large_components, quantile
 from pipeline.imaging.runs import between_rows, row_extents
 from pipeline.tasks.anatomy import Anatomy, Unmeasurable, found
 from pipeline.tasks.task import Reading
@@ -62,7 +62,7 @@ def measure_midline(anatomy: Anatomy, reading: Reading, top: float, bottom: floa
         ("midline_bottom", min(anatomy.height - 1, bottom)),
     ):
         reading.mark(name, line.x_at(y), y)
-    (bend,) = quantiles(np.abs(centres - (line.slope * rows + line.intercept)), 0.95)
+    bend = quantile(np.abs(centres - (line.slope * rows + line.intercept)), 0.95)
     reading.record("midline_bend", bend / anatomy.thorax.width)
     reading.record("midline_tilt", abs(np.degrees(np.arctan(line.slope))), "degrees")
     return line

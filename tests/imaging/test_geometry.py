@@ -6,7 +6,14 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from pycocotools import mask as coco
 from scipy import ndimage
 
-from pipeline.imaging.arrays import Box, binned, bounding_box, large_components, quantiles
+from pipeline.imaging.arrays import (
+    Box,
+    binned,
+    bounding_box,
+    grey_range,
+    large_components,
+    quantile,
+)
 from pipeline.imaging.field import exposed_field
 from pipeline.imaging.rle import decode_mask, encode_mask, mask_area
 from pipeline.imaging.runs import column_extents, fork, row_extents, runs
@@ -48,7 +55,14 @@ def test_large_components_are_those_that_scipy_labels(mask, share):
     st.floats(0, 1, allow_subnormal=False),
 )
 def test_quantiles_are_numpys(values, share):
-    assert quantiles(values, share)[0] == pytest.approx(np.quantile(values, share), abs=1e-9)
+    assert quantile(values, share) == pytest.approx(np.quantile(values, share), abs=1e-9)
+
+
+@given(st.integers(1, 200), st.integers(1, 200), st.sampled_from([2, 256, 10**6]), st.booleans())
+def test_the_grey_range_is_numpys_quantiles(height, width, levels, is_ramp):
+    pixels = np.random.default_rng(height).integers(levels, size=(height, width)) / levels
+    pixels = (np.sort(pixels, axis=0) if is_ramp else pixels).astype(np.float32)
+    assert grey_range(pixels) == pytest.approx(np.quantile(pixels, [0.002, 0.998]), abs=1e-6)
 
 
 @given(st.integers(1, 6), st.integers(6, 90), st.sampled_from(["u1", ">u2", "i2", "f4"]))
