@@ -17,18 +17,17 @@ from pipeline.build import Build
 from pipeline.build.job import worker_count
 from pipeline.imaging.radiograph import SQUARE_SIZE, read_radiograph
 from pipeline.segmentation.device import best_device
-from pipeline.segmentation.network_input import SCREEN_SIZE
 from pipeline.segmentation.protocol import SCREEN, SEGMENTER, Runner
 from pipeline.settings import ImageSettings, Settings
 from pipeline.sources.listing import Record
 
-ROUNDS, FLOOR_FILMS, CXAS_FILMS, CXAS_SIZE = 3, 200, 40, 512
+ROUNDS, CXAS_FILMS, CXAS_SIZE = 3, 40, 512
 
 
 def per_image(films: list[Record], scratch: Path, count: int) -> Iterator[Figure]:
     """Each round measures everything, so a machine that speeds up or slows down favours none."""
     source = write_collection(scratch / "source", films, count)
-    files = sorted(source.rglob("*.jpg"))[:FLOOR_FILMS]
+    files = sorted(source.rglob("*.jpg"))
     has_cxas = importlib.util.find_spec("torchxrayvision") is not None
     network = _random_cxas(scratch / "cxas.pth") if has_cxas else None
     few = write_collection(scratch / "few", films, min(count, CXAS_FILMS))
@@ -37,15 +36,13 @@ def per_image(films: list[Record], scratch: Path, count: int) -> Iterator[Figure
     for attempt in range(ROUNDS):
         build = _loaded(source, scratch / f"bundled{attempt}", Settings(), (2, SQUARE_SIZE))
         runner = build.plan.mask_stage.runner(SEGMENTER)
-        times["floor"].append(_floor(files, {SQUARE_SIZE: runner}))
-        screen = build.plan.mask_stage.runner(SCREEN)
-        times["both"].append(_floor(files, {SQUARE_SIZE: runner, SCREEN_SIZE: screen}))
+        times["floor"].append(_floor(files, runner))
         times["ours"].append(_per_film(build))
         if network:
             times["baseline"].append(_forward(network))
             build = _loaded(few, scratch / f"cxas{attempt}", cxas, (3, CXAS_SIZE))
             times["cxas"].append(_per_film(build))
-    floor, both, ours = (statistics.median(times[name]) for name in ("floor", "both", "ours"))
+    floor, ours = (statistics.median(times[name]) for name in ("floor", "ours"))
     yield Figure(
         f"File to findings, bundled network in {runner.arithmetic}", _spread(times["ours"])
     )
@@ -53,7 +50,6 @@ def per_image(films: list[Record], scratch: Path, count: int) -> Iterator[Figure
     yield Figure(
         "File to findings over that", f"{ours / floor:.2f}", "at most 1.5", ours <= 1.5 * floor
     )
-    yield Figure("The same, counting the screening network as floor too", f"{ours / both:.2f}")
     if not network:
         yield Figure("CXAS's figures", "not measured: run `pip install torchxrayvision`")
         return
@@ -84,15 +80,12 @@ def _per_film(build: Build) -> float:
     return (time.perf_counter() - started) / build.image_count
 
 
-def _floor(files: list[Path], runners: dict[int, Runner]) -> float:
-    """`runners` are by the size of their input."""
-    noise = np.random.default_rng(0).standard_normal
-    inputs = {size: noise((2, size, size), np.float32) for size in runners}
+def _floor(files: list[Path], runner: Runner) -> float:
+    inputs = np.random.default_rng(0).standard_normal((2, SQUARE_SIZE, SQUARE_SIZE), np.float32)
 
     def decode_and_run(path: Path) -> None:
         read_radiograph(path, ImageSettings().max_pixels, to_measure=True)
-        for size, runner in runners.items():
-            runner(inputs[size])
+        runner(inputs)
 
     with ThreadPoolExecutor(worker_count(None)) as pool:
         started = time.perf_counter()
