@@ -145,7 +145,7 @@ def benchmark(
     images: Annotated[int, typer.Option(min=10, help="Films in the largest build.")] = 10_000,
     rows: Annotated[int, typer.Option(min=10, help="Images in the generated tables.")] = 377_110,
 ) -> None:
-    """Measure speed, memory and size on this machine. In full it takes 45 minutes and 20 GB."""
+    """Measure speed, memory and size on this machine. In full it takes an hour and 20 GB."""
     with plain_failures():
         from pipeline.benchmark.run import benchmark as run_parts
 
