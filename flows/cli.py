@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from flows import audit_commands, evaluation_commands, release_commands
+from flows import audit_commands, evaluation_commands, release_commands, training_commands
 from flows.failures import plain_failures
 from pipeline import __version__
 
@@ -19,6 +19,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.add_typer(audit_commands.commands)
 app.add_typer(release_commands.commands)
 app.add_typer(evaluation_commands.commands)
+app.add_typer(training_commands.commands)
 
 Config = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, help="A TOML settings file.")
@@ -111,7 +112,7 @@ def serve(
 def validate(
     data: Annotated[
         Path,
-        typer.Argument(exists=True, file_okay=False, help="Holds nih, wingspan and airways."),
+        typer.Argument(exists=True, file_okay=False, help="Holds the public collections."),
     ],
     out: Annotated[Path, typer.Option(help="The output folder.")] = Path("out/validation"),
     config: Config = None,

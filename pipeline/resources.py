@@ -7,5 +7,6 @@ _ROOT = PACKAGE / "_bundled" if (PACKAGE / "_bundled").is_dir() else PACKAGE.par
 
 RULES = _ROOT / "qc_rules"
 WEIGHTS = _ROOT / "data" / "weights"
+MARKS = _ROOT / "data" / "marks"
 PROJECTION = _ROOT / "data" / "simulation" / "projection.npz"
 DEMO_COHORT = _ROOT / "data" / "demo"

@@ -18,7 +18,7 @@ from pydantic import (
 
 from pipeline.toml_files import Section, read_toml, validated
 
-SegmenterKind = Literal["bundled", "checkpoint", "cxas", "cxas_png", "chexmask"]
+SegmenterKind = Literal["bundled", "trained", "checkpoint", "cxas", "cxas_png", "chexmask"]
 SEGMENTER_KINDS = get_args(SegmenterKind)
 View = Annotated[
     Literal["PA", "AP", "LATERAL", "UNKNOWN"], BeforeValidator(lambda text: str(text).upper())
@@ -66,11 +66,13 @@ class SegmenterSettings(Section):
     @model_validator(mode="after")
     def _keys_suit_the_kind(self) -> Self:
         if self.kind == "bundled" and self.path:
-            raise ValueError("path needs a kind: checkpoint, cxas, cxas_png or chexmask")
+            raise ValueError("path needs a kind: trained, checkpoint, cxas, cxas_png or chexmask")
         if self.kind != "checkpoint" and (self.hub_name or self.structures):
             raise ValueError('hub_name and structures need kind = "checkpoint"')
         if self.kind == "checkpoint" and bool(self.path) == bool(self.hub_name):
             raise ValueError("a checkpoint needs either path or hub_name")
+        if self.kind == "trained" and not self.path:
+            raise ValueError("trained needs path, the folder that `cxrforge train` wrote")
         if self.kind in ("cxas_png", "chexmask") and not self.path:
             raise ValueError(f"{self.kind} needs path, the place of your masks")
         return self

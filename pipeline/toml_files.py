@@ -63,3 +63,13 @@ def _keys_at(model: type[Section], location: list[str]) -> list[str]:
                 if isinstance(candidate, type) and issubclass(candidate, Section):
                     model = candidate
     return list(model.model_fields)
+
+
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """`changes` win, section by section and key by key."""
+    return base | {
+        key: merged(base[key], value)
+        if isinstance(value, dict) and isinstance(base.get(key), dict)
+        else value
+        for key, value in changes.items()
+    }

@@ -90,7 +90,7 @@ class _Replay(Worker):
             facts = {c: self._images[self._original][c] for c in ("width", "height", "sha256")}
             return {"images": [facts | owner | {"pixel_digest": digest(name)}]}
         tables = ("masks",) if job == "segment" else ("landmarks", "measurements", "obstacles")
-        return {"measurements": []} | {
+        return {"landmarks": [], "measurements": []} | {
             table: [row | owner for row in self._rows[table].get(self._original, [])]
             for table in tables
         }

@@ -17,7 +17,8 @@ from pipeline.build import Build
 from pipeline.build.job import worker_count
 from pipeline.imaging.radiograph import SQUARE_SIZE, read_radiograph
 from pipeline.segmentation.device import best_device
-from pipeline.segmentation.protocol import SCREEN, SEGMENTER, Runner
+from pipeline.segmentation.marks import MEDIASTINUM
+from pipeline.segmentation.protocol import CLOSE_UP, SCREEN, SEGMENTER, Runner
 from pipeline.settings import ImageSettings, Settings
 from pipeline.sources.listing import Record
 
@@ -36,7 +37,7 @@ def per_image(films: list[Record], scratch: Path, count: int) -> Iterator[Figure
     for attempt in range(ROUNDS):
         build = _loaded(source, scratch / f"bundled{attempt}", Settings(), (2, SQUARE_SIZE))
         runner = build.plan.mask_stage.runner(SEGMENTER)
-        times["floor"].append(_floor(files, runner))
+        times["floor"].append(_floor(files, runner, build.plan.mask_stage.runner(CLOSE_UP)))
         times["ours"].append(_per_film(build))
         if network:
             times["baseline"].append(_forward(network))
@@ -44,9 +45,9 @@ def per_image(films: list[Record], scratch: Path, count: int) -> Iterator[Figure
             times["cxas"].append(_per_film(build))
     floor, ours = (statistics.median(times[name]) for name in ("floor", "ours"))
     yield Figure(
-        f"File to findings, bundled network in {runner.arithmetic}", _spread(times["ours"])
+        f"File to findings, bundled networks in {runner.arithmetic}", _spread(times["ours"])
     )
-    yield Figure("Our decode and bare network", _spread(times["floor"]))
+    yield Figure("Our decode and bare networks", _spread(times["floor"]))
     yield Figure(
         "File to findings over that", f"{ours / floor:.2f}", "at most 1.5", ours <= 1.5 * floor
     )
@@ -80,12 +81,15 @@ def _per_film(build: Build) -> float:
     return (time.perf_counter() - started) / build.image_count
 
 
-def _floor(files: list[Path], runner: Runner) -> float:
+def _floor(files: list[Path], chest: Runner, close_up: Runner) -> float:
     inputs = np.random.default_rng(0).standard_normal((2, SQUARE_SIZE, SQUARE_SIZE), np.float32)
+    narrow = inputs[:, : MEDIASTINUM.input_height, : MEDIASTINUM.input_width].copy()
+    close_up(narrow)
 
     def decode_and_run(path: Path) -> None:
         read_radiograph(path, ImageSettings().max_pixels, to_measure=True)
-        runner(inputs)
+        chest(inputs)
+        close_up(narrow)
 
     with ThreadPoolExecutor(worker_count(None)) as pool:
         started = time.perf_counter()

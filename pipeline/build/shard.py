@@ -113,8 +113,12 @@ class ShardRun:
             if not frontal:
                 return {}
             tasks = [task.name for task in stages.tasks]
-            found: Rows = worker.do("measure", image, rows("masks", "masks"), tasks)
-            return found | {"measurements": rows("masks", "measurements") + found["measurements"]}
+            marks = rows("masks", "landmarks")
+            found: Rows = worker.do("measure", image, rows("masks", "masks"), marks, tasks)
+            return found | {
+                table: rows("masks", table) + found[table]
+                for table in ("landmarks", "measurements")
+            }
 
         state = [record.path, *_file_state(path)]
         self._ensure("files", record, state, lambda worker: worker.do("checksum", path))
@@ -130,7 +134,8 @@ class ShardRun:
         frontal = may_be_frontal(image["stated_view"])
         inputs = [read, frontal, segmenter.stored_version(name)]
         drawn = self._ensure("masks", record, inputs, segment)
-        measured = self._ensure("measurements", record, [read, drawn], measure)
+        shape = image["original_width"], image["original_height"]
+        measured = self._ensure("measurements", record, [read, drawn, shape], measure)
         self._to_judge[name] = digest(
             stages.fingerprints["findings"], measured, image["stated_view"], image["age_years"]
         )

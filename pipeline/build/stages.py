@@ -44,7 +44,7 @@ STORED_TABLES = {
         name: SCHEMAS[name]
         for name in ("reports", "mentions", "region_boxes", "statements", "errors")
     },
-    "masks": {name: SCHEMAS[name] for name in ("masks", "measurements", "errors")},
+    "masks": {name: SCHEMAS[name] for name in ("masks", "landmarks", "measurements", "errors")},
     "measurements": {name: SCHEMAS[name] for name in ("landmarks", "measurements")}
     | {"obstacles": pa.schema([IMAGE_ID, TASK, ("reason", TEXT)]), "errors": SCHEMAS["errors"]},
     "findings": {name: SCHEMAS[name] for name in ("qc", "findings")},

@@ -10,8 +10,8 @@ from pipeline.qc.suite_rules import ChangeRules, Grading, Ontology
 from pipeline.resources import RULES
 from pipeline.settings import SEGMENTER_KINDS, Settings
 from pipeline.tasks import all_tasks, whole_image
-from pipeline.tasks.task import Task
-from pipeline.toml_files import Section, read_toml, suggestion, unknown_key, validated
+from pipeline.tasks.task import COMMON_CHECKS, Task
+from pipeline.toml_files import Section, merged, read_toml, suggestion, unknown_key, validated
 
 IMAGE = "image"
 # Files that only the suites read.
@@ -75,6 +75,8 @@ class RuleBook(Section):
     change: ChangeRules
     findings: Ontology
     grading: Grading
+    # The segmenter places marks, so two aortic indices rest on visible edges and are worded so.
+    visible_edges: bool = False
 
 
 def load_rules(settings: Settings, origin: Path | None = None) -> RuleBook:
@@ -84,20 +86,21 @@ def load_rules(settings: Settings, origin: Path | None = None) -> RuleBook:
     for name in sorted(set(settings.release.experimental_tasks) - set(tasks)):
         key = f"{origin or 'the settings'}: release.experimental_tasks"
         raise CxrforgeError(f"{key} names '{name}', which is no task. {suggestion(name, tasks)}")
-    merged = {}
+    checked = {}
     for name in (IMAGE, *tasks):
         values: dict[str, Any] = {}
         for place, layer in _layers(name, settings.segmenter.kind, overrides.get(name, [])):
-            values = _merge(values, layer)
+            values = merged(values, layer)
             _check_names(name, values, place)
-            merged[name] = validated(ImageRules if name == IMAGE else TaskRules, values, place)
+            checked[name] = validated(ImageRules if name == IMAGE else TaskRules, values, place)
             if name in tasks:
                 _check_thresholds(tasks[name], values["threshold"], place)
-    book: dict[str, object] = {"image": merged.pop(IMAGE), "tasks": merged}
+    book: dict[str, object] = {"image": checked.pop(IMAGE), "tasks": checked}
+    book["visible_edges"] = settings.segmenter.kind in ("bundled", "trained")
     for name, model in SUITE_RULES.items():
         values, path = {}, RULES / f"{name}.toml"
         for place, layer in [(path, read_toml(path)), *overrides.get(name, [])]:
-            values = _merge(values, layer)
+            values = merged(values, layer)
             book[name] = validated(model, values, place)
     return RuleBook.model_validate(book)
 
@@ -135,24 +138,17 @@ def _layers(name: str, segmenter: str, overrides: list[Layer]) -> list[Layer]:
             if kind not in SEGMENTER_KINDS:
                 raise CxrforgeError(unknown_key(place, ["segmenter", kind], SEGMENTER_KINDS))
             _check_names(name, section, f"{place} [segmenter.{kind}]")
+        if segmenter == "trained":
+            # They give the same indices as the bundled networks, but have not been validated.
+            inherited = {k: v for k, v in sections.get("bundled", {}).items() if k != "status"}
+            layers.append((f"{place} [segmenter.bundled]", inherited))
         layers.append((f"{place} [segmenter.{segmenter}]", sections.get(segmenter, {})))
     return layers
 
 
-def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    return base | {
-        key: _merge(base[key], value)
-        if isinstance(value, dict) and isinstance(base.get(key), dict)
-        else value
-        for key, value in changes.items()
-    }
-
-
 def _check_names(name: str, values: dict[str, Any], place: Path | str) -> None:
     task = all_tasks().get(name)
-    allowed = {
-        "qc": (*task.checks, task.index, "confidence", "spread") if task else whole_image.CHECKS
-    }
+    allowed = {"qc": (*task.checks, task.index, *COMMON_CHECKS) if task else whole_image.CHECKS}
     if task:
         allowed["threshold"] = (*task.criterion.keys, "reason", "source")
     for section, known in allowed.items():

@@ -7,6 +7,7 @@ from pipeline.imaging.arrays import Array, Mask, large_components
 from pipeline.imaging.radiograph import SQUARE_SIZE, Radiograph
 from pipeline.imaging.rle import encode_mask
 from pipeline.imaging.runs import row_extents
+from pipeline.segmentation.marks import mark_rows
 from pipeline.segmentation.network_input import SCREEN_SIZE, network_input
 from pipeline.segmentation.protocol import SCREEN, Draw, Grid, Networks, Region
 from pipeline.segmentation.structures import standardise
@@ -21,13 +22,10 @@ BORDER_BAND = np.arange(3, 15)
 def segment_film(
     image_id: str, film: Radiograph, draw: Draw, networks: Networks
 ) -> tuple[dict[str, list[Row]], dict[str, Mask]]:
-    """The rows of `masks` and `measurements`, and the masks themselves."""
+    """The rows of `masks`, `landmarks` and `measurements`, and the masks themselves."""
     grid = Grid.over(film)
-    field = np.ones((grid.height, grid.width), bool)
-    if not film.field.all():
-        field = cv2.resize(film.field * np.uint8(255), (grid.width, grid.height)) > 127
-    regions = standardise(draw(film, grid, networks), field)
-    regions["exposed_field"] = Region(field)
+    drawn = draw(film, grid, networks)
+    regions = standard_regions(film, grid, drawn.regions)
     logits = networks(SCREEN, network_input(film.field_square, SCREEN_SIZE))
     faults = zip(FAULTS, (0.5 + 0.5 * np.tanh(logits / 2)).tolist(), strict=True)
     measured = [(name, value, "probability") for name, value in faults]
@@ -38,6 +36,7 @@ def segment_film(
         measured += [(name, value, "ratio") for name, value in contrasts.items()]
     rows = {
         "masks": [mask_row(image_id, name, region) for name, region in regions.items()],
+        "landmarks": mark_rows(image_id, drawn.marks),
         "measurements": [
             {"image_id": image_id, "task": None, "name": name}
             | {"value": round(value, 4), "unit": unit}
@@ -45,6 +44,14 @@ def segment_film(
         ],
     }
     return rows, {name: region.mask for name, region in regions.items()}
+
+
+def standard_regions(film: Radiograph, grid: Grid, drawn: dict[str, Region]) -> dict[str, Region]:
+    """The structures that tasks see, and the exposed field that they lie in."""
+    field = np.ones((grid.height, grid.width), bool)
+    if not film.field.all():
+        field = cv2.resize(film.field * np.uint8(255), (grid.width, grid.height)) > 127
+    return standardise(drawn, field) | {"exposed_field": Region(field)}
 
 
 def mask_row(image_id: str, name: str, region: Region) -> Row:

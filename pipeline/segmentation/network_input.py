@@ -31,3 +31,17 @@ def imagenet_input(pixels: Array, channels: int = 3) -> Array:
     mean, deviation = IMAGENET if channels == 3 else IMAGENET.mean(axis=1, keepdims=True)
     normalised: Array = (np.stack([pixels] * channels) - mean) / deviation
     return normalised
+
+
+def close_up_window(x_min: float, x_max: float, apex_y: float) -> Array:
+    """Left, top, width and height of the mediastinum's close-up, from the chest's own extent."""
+    chest = x_max - x_min
+    return np.array([(x_min + x_max) / 2 - 0.28 * chest, apex_y - 0.13 * chest, 0.6 * chest, chest])
+
+
+def close_up_input(pixels: Array, window: Array, width: int, height: int) -> Array:
+    """`window` is in whole pixels, and may run past the film's edge."""
+    left, top, across, down = window.tolist()
+    shift = np.array([[1, 0, -left], [0, 1, -top]], np.float32)
+    crop = cv2.warpAffine(pixels, shift, (across, down), flags=cv2.INTER_NEAREST)
+    return input_from_ranks(grey_ranks(resize(crop, width, height)))

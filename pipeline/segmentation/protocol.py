@@ -2,16 +2,17 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from pipeline.imaging.arrays import Array, Box, Mask
 from pipeline.imaging.radiograph import Radiograph
+from pipeline.segmentation.marks import Mark
 
 if TYPE_CHECKING:
     import torch
 
-SEGMENTER, SCREEN = "segmenter", "screen"
+SEGMENTER, CLOSE_UP, SCREEN = "segmenter", "close-up", "screen"
 # Cells along the exposed field's longer side, so that precision is free of resolution and borders.
 FIELD_CELLS = 512
 MAX_GRID_CELLS = 2048
@@ -50,10 +51,17 @@ class Region:
     left_blur: float | None = None
 
 
+@dataclass(frozen=True)
+class Drawn:
+    regions: dict[str, Region]
+    # In the file's pixels. Only landmark networks place them.
+    marks: dict[str, Mark] = field(default_factory=dict)
+
+
 # From a network's name and one film's input to its output.
 Networks = Callable[[str, Array], Array]
 # It is sent to a worker for each film, so it is a small dataclass, named `...Drawing`.
-Draw = Callable[[Radiograph, Grid, Networks], dict[str, Region]]
+Draw = Callable[[Radiograph, Grid, Networks], Drawn]
 
 
 class Runner(Protocol):
@@ -81,8 +89,8 @@ class Segmenter(Protocol):
 
     def drawing(self, image_id: str) -> Draw: ...
 
-    def network(self) -> "torch.nn.Module | None":
-        """What answers when its drawing asks for `SEGMENTER`."""
+    def networks(self) -> "dict[str, torch.nn.Module]":
+        """By the names that its drawing asks for."""
 
 
 Loaded = TypeVar("Loaded")

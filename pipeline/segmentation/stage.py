@@ -1,15 +1,10 @@
 """The `masks` stage, as the build sees it: its fingerprint, and the networks that workers ask."""
 
-from typing import TYPE_CHECKING
-
 from pipeline.fingerprint import code_digest, digest, file_digest
 from pipeline.resources import WEIGHTS
 from pipeline.segmentation.backends import open_segmenter
-from pipeline.segmentation.protocol import SCREEN, SEGMENTER, Lazy, Runner
+from pipeline.segmentation.protocol import SCREEN, Lazy, Runner
 from pipeline.settings import SegmenterSettings
-
-if TYPE_CHECKING:
-    pass
 
 SCREEN_WEIGHTS = WEIGHTS / "screen.safetensors"
 
@@ -32,9 +27,5 @@ class MaskStage:
         from pipeline.segmentation.runners import open_runner
         from pipeline.segmentation.screen import load_screen
 
-        networks = {SCREEN: load_screen(SCREEN_WEIGHTS), SEGMENTER: self.segmenter.network()}
-        return {
-            name: open_runner(network, self._settings)
-            for name, network in networks.items()
-            if network is not None
-        }
+        networks = {SCREEN: load_screen(SCREEN_WEIGHTS), **self.segmenter.networks()}
+        return {name: open_runner(network, self._settings) for name, network in networks.items()}

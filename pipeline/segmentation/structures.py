@@ -11,9 +11,9 @@ import numpy as np
 
 from pipeline.imaging.arrays import Mask, bounding_box, large_components
 from pipeline.imaging.runs import between_rows, column_extents, fork, row_extents
+from pipeline.segmentation.marks import SIDES
 from pipeline.segmentation.protocol import Region
 
-SIDES = ("right", "left")
 RIBS = tuple(f"right_posterior_rib_{number}" for number in range(1, 12))
 STRUCTURES = (
     *(
@@ -37,6 +37,7 @@ AIRWAYS = "airways"
 BIFURCATION_ABOVE_CARINA = 1.2  # tracheal widths
 SHARED_EDGE_GAP = 0.05  # thoracic widths
 DIAPHRAGM_DEPTH = 0.06  # lung heights
+SECOND_PIECE = 0.3  # of the largest piece's area
 
 
 def _trachea(airways: Mask, bifurcation: Mask) -> Mask:
@@ -116,7 +117,12 @@ def standardise(drawn: dict[str, Region], field: Mask) -> dict[str, Region]:
         if name not in regions and regions.keys() >= set(inputs):
             mask = derive(*(regions[needed].mask for needed in inputs))
             regions[name] = replace(regions[inputs[0]], mask=mask, within=None)
-    return {name: regions[name] for name in STRUCTURES if name in regions}
+    return {name: _without_islands(regions[name]) for name in STRUCTURES if name in regions}
+
+
+def _without_islands(region: Region) -> Region:
+    """A large second piece stays: a rib or a clavicle can be drawn in two parts."""
+    return replace(region, mask=large_components(region.mask, SECOND_PIECE))
 
 
 def _inside(field: Mask, region: Region) -> Region:

@@ -115,9 +115,11 @@ SCHEMAS: dict[str, pa.Schema] = {
     "landmarks": table(
         IMAGE_ID,
         TASK,
-        column("name", TEXT, "Landmark name"),
+        column("name", TEXT, "Landmark name. With no task, a mark that a network placed"),
         column("x", REAL, "Pixels from the file's left edge"),
         column("y", REAL, "Pixels from the file's top edge"),
+        column("uncertainty", REAL, "Pixels that it may be off by; 0 where that plays no part"),
+        column("visibility", REAL, "The probability that it can be seen; null if from a mask"),
     ),
     "measurements": table(
         IMAGE_ID,

@@ -1,4 +1,4 @@
-"""One film's masks, as tasks see them. The patient's right is at small x."""
+"""One film's masks and marks, as tasks see them. The patient's right is at small x."""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,6 +7,7 @@ import numpy as np
 
 from pipeline.imaging.arrays import Box, Mask, bounding_box, large_components
 from pipeline.imaging.rle import decode_mask
+from pipeline.segmentation.marks import Mark
 from pipeline.tables.schema import Row
 
 # The undecided band assumed for masks that come without probabilities, in grid cells.
@@ -19,12 +20,25 @@ class Point(NamedTuple):
 
 
 class Unmeasurable(Exception):  # noqa: N818
-    """The masks lack what the task needs. This is a QC rejection, not an error."""
+    """The film lacks what the task needs. This is a QC rejection, not an error."""
 
 
 class Anatomy:
-    def __init__(self, mask_rows: list[Row], decoded: dict[str, Mask] | None = None) -> None:
-        """`decoded` spares decoding the masks of a film that has just been segmented."""
+    """Everything is in cells of the masks' grid: column and row numbers."""
+
+    def __init__(
+        self,
+        mask_rows: list[Row],
+        decoded: dict[str, Mask] | None = None,
+        marks: dict[str, Mark] | None = None,
+        cell: tuple[float, float] = (1, 1),
+        stretch: float = 1,
+    ) -> None:
+        """`decoded` spares decoding the masks of a film that has just been segmented.
+
+        `cell` is a cell's size in the file's pixels, and `stretch` a pixel's height over its width.
+        """
+        self.marks, self.cell, self.stretch = marks or {}, cell, stretch
         self._decoded = dict(decoded or {})
         self._boxes: dict[str, Box] = {}
         # For `Reading.share`.
@@ -33,6 +47,16 @@ class Anatomy:
         self._main_pieces: dict[str, Mask] = {}
         self.height: int = mask_rows[0]["height"]
         self.width: int = mask_rows[0]["width"]
+
+    def mark(self, name: str) -> Mark:
+        if name not in self.marks:
+            raise Unmeasurable(f"the {name.replace('_', ' ')} cannot be seen")
+        return self.marks[name]
+
+    def point(self, name: str) -> tuple[float, float, float, float]:
+        """A marked point's x, y, uncertainty and visibility, as `Reading.mark` takes them."""
+        mark = self.mark(name)
+        return mark.points[0, 0], mark.points[0, 1], mark.uncertainty[0], mark.visibility
 
     def whole(self, structure: str) -> Mask:
         if structure not in self._rows:
@@ -47,6 +71,11 @@ class Anatomy:
             whole = found(self.whole(structure), f"no {structure.replace('_', ' ')} was found")
             self._main_pieces[structure] = large_components(whole)
         return self._main_pieces[structure]
+
+    def row(self, structure: str, y: float) -> Mask:
+        """One row of the structure's largest piece."""
+        row: Mask = self.mask(structure)[min(max(round(y), 0), self.height - 1)]
+        return row
 
     def box(self, structure: str) -> Box:
         if structure not in self._boxes:

@@ -7,14 +7,14 @@ from pipeline.imaging.runs import between_rows
 from pipeline.tasks.anatomy import Anatomy, extreme, found
 from pipeline.tasks.criteria import Cutoff
 from pipeline.tasks.lungs import LUNGS
-from pipeline.tasks.task import Reading, Task
-from pipeline.tasks.trachea import AIRWAY, TRACHEA_CHECKS, measure_trachea
+from pipeline.tasks.task import Landmark, Reading, Task
+from pipeline.tasks.trachea import AIRWAY, TRACHEA_CHECKS, compute_in_tracheal_widths, place_trachea
 
 PROXIMAL_SHARE = 0.3
 
 
-def measure(anatomy: Anatomy, reading: Reading) -> None:
-    trachea = reading.share(anatomy, measure_trachea)
+def place_on_masks(anatomy: Anatomy, reading: Reading) -> None:
+    trachea = reading.share(anatomy, place_trachea)
     arch, arch_box = anatomy.mask("aortic_arch"), anatomy.box("aortic_arch")
     below = found(
         between_rows(anatomy.mask("descending_aorta"), trachea.rows[-1]),
@@ -30,24 +30,33 @@ def measure(anatomy: Anatomy, reading: Reading) -> None:
     knob = extreme(arch, "left")
     beside_arch = (trachea.rows >= arch_box.y_min) & (trachea.rows < arch_box.y_max)
     wall = trachea.left_wall[beside_arch].mean() if beside_arch.any() else trachea.left_wall[-1]
-    inner = reading.mark("aortic_knob_xmin", wall, knob.y)
-    outer = reading.mark("aortic_knob_xmax", max(knob.x, proximal_edge), knob.y)
-    ratio = reading.record(
-        "ratio", reading.width("aortic_knob_width", outer.x - inner.x) / trachea.width
-    )
-    reading.spread(
-        np.hypot(anatomy.blur("aortic_arch", "left"), ratio * anatomy.blur("trachea"))
-        / trachea.width
-    )
+    reading.mark("aortic_knob_xmin", wall, knob.y)
+    edge = max(knob.x, proximal_edge) + 0.5
+    outer = reading.mark("aortic_knob_xmax", edge, knob.y, anatomy.blur("aortic_arch", "left"))
 
     thorax = anatomy.thorax.width
     reading.record("arch_inside_descending", (proximal_edge - knob.x) / thorax)
     reading.record("descending_gap", (whole.y_min - trachea.rows[-1]) / thorax)
-    # The knob is seen because lung lies against it.
-    lung = np.flatnonzero(
-        found(anatomy.mask("left_lung")[int(knob.y)], "no lung lies beside the knob")
-    )
-    reading.record("gap_to_lung", abs(lung[0] - outer.x) / thorax)
+    _check_the_lung(anatomy, reading, outer)
+
+
+def place_on_marks(anatomy: Anatomy, reading: Reading) -> None:
+    trachea = reading.share(anatomy, place_trachea)
+    knob = reading.mark("aortic_knob_xmax", *anatomy.point("aortic_knob"))
+    wall = anatomy.mark("trachea_left_wall")
+    reading.mark("aortic_knob_xmin", float(wall.x_at(knob.y)), knob.y, wall.uncertainty[-1])
+    reading.record("wall_shortfall", (knob.y - trachea.rows[-1]) / anatomy.thorax.width)
+    _check_the_lung(anatomy, reading, knob)
+
+
+def _check_the_lung(anatomy: Anatomy, reading: Reading, knob: Landmark) -> None:
+    """The knob is seen because lung lies against it."""
+    beside = found(anatomy.row("left_lung", knob.y), "no lung lies beside the knob")
+    reading.record("gap_to_lung", abs(beside.argmax() - knob.x) / anatomy.thorax.width)
+
+
+def compute(reading: Reading) -> None:
+    compute_in_tracheal_widths(reading, "aortic_knob")
 
 
 AORTIC_KNOB_ENLARGEMENT = Task(
@@ -55,8 +64,16 @@ AORTIC_KNOB_ENLARGEMENT = Task(
     index="ratio",
     structures=("aortic_arch", "descending_aorta", *AIRWAY, *LUNGS),
     marked=("aortic_arch", "trachea"),
-    checks=(*TRACHEA_CHECKS, "arch_inside_descending", "descending_gap", "gap_to_lung"),
-    measure=measure,
+    checks=(
+        *TRACHEA_CHECKS,
+        "arch_inside_descending",
+        "descending_gap",
+        "gap_to_lung",
+        "wall_shortfall",
+    ),
+    place_on_masks=place_on_masks,
+    place_on_marks=place_on_marks,
+    compute=compute,
     highest_threshold=10,
     criterion=Cutoff(decimals=2),
 )

@@ -7,38 +7,52 @@ import numpy as np
 from pipeline.imaging.runs import between_rows
 from pipeline.tasks.anatomy import Anatomy, extreme, found
 from pipeline.tasks.criteria import Cutoff
-from pipeline.tasks.lungs import LUNGS, SIDES, THORAX_CHECKS, check_thorax, margin
+from pipeline.tasks.lungs import LUNGS, SIDES, THORAX_CHECKS, check_thorax, chest_width, margin
 from pipeline.tasks.task import Reading, Task
 
+ENDS = ("xmin", "xmax")
 
-def measure(anatomy: Anatomy, reading: Reading) -> None:
+
+def place_on_masks(anatomy: Anatomy, reading: Reading) -> None:
+    for side, end in zip(SIDES, ENDS, strict=True):
+        border = extreme(anatomy.mask("heart"), side)
+        reading.mark(f"heart_{end}", *border, anatomy.blur("heart", side))
+        beside = between_rows(anatomy.mask(f"{side}_lung"), anatomy.box("heart").y_min)
+        wall = extreme(found(beside, "a lung ends above the heart"), side)
+        reading.mark(f"lung_{end}", *wall, anatomy.blur(f"{side}_lung", side))
+    _check_the_heart(anatomy, reading)
+
+
+def place_on_marks(anatomy: Anatomy, reading: Reading) -> None:
+    for side, end in zip(SIDES, ENDS, strict=True):
+        reading.mark(f"heart_{end}", *anatomy.point(f"{side}_heart_border"))
+        reading.mark(f"lung_{end}", *anatomy.point(f"{side}_chest_wall"))
+    _check_the_heart(anatomy, reading)
+    box, thorax = anatomy.box("heart"), anatomy.thorax.width
+    gaps = box.x_min - 0.5 - reading["heart_xmin"].x, box.x_max - 0.5 - reading["heart_xmax"].x
+    reading.record("outline_gap", max(map(abs, gaps)) / thorax)
+
+
+def compute(reading: Reading) -> None:
+    heart, walls = ([reading[f"{part}_{end}"] for end in ENDS] for part in ("heart", "lung"))
+    chest = chest_width(reading)
+    ratio = reading.record("ctr", reading.width("heart_width", *heart) / chest)
+    doubts = [each.uncertainty for each in heart] + [ratio * each.uncertainty for each in walls]
+    reading.spread(math.hypot(*doubts) / chest)
+
+
+def _check_the_heart(anatomy: Anatomy, reading: Reading) -> None:
     heart, box = anatomy.mask("heart"), anatomy.box("heart")
-    heart_right = reading.mark("heart_xmin", *extreme(heart, "right"))
-    heart_left = reading.mark("heart_xmax", *extreme(heart, "left"))
-    right_lung, left_lung = (
-        found(between_rows(anatomy.mask(lung), box.y_min), "a lung ends above the heart")
-        for lung in LUNGS
-    )
-    wall_right = reading.mark("lung_xmin", *extreme(right_lung, "right"))
-    wall_left = reading.mark("lung_xmax", *extreme(left_lung, "left"))
-    heart_width = reading.width("heart_width", heart_left.x - heart_right.x)
-    thoracic_width = reading.width("thoracic_width", wall_left.x - wall_right.x)
-    ratio = reading.record("ctr", heart_width / thoracic_width)
-
-    heart_blur = math.hypot(*(anatomy.blur("heart", side) for side in SIDES))
-    wall_blur = math.hypot(*(anatomy.blur(f"{side}_lung", side) for side in SIDES))
-    reading.spread(math.hypot(heart_blur, ratio * wall_blur) / thoracic_width)
-
     reading.share(anatomy, check_thorax)
     reading.record("heart_margin", margin(anatomy, extreme(heart, "bottom"), "bottom"))
     reading.record("heart_fill", np.count_nonzero(heart) / (box.width * box.height))
     reading.record("heart_aspect", box.height / box.width)
     # A lung that stops short of the heart's widest point no longer marks the chest wall there.
     shortfalls = [
-        point.y - anatomy.box(lung).y_max
-        for point, lung in zip((heart_right, heart_left), LUNGS, strict=True)
+        reading[f"heart_{end}"].y - anatomy.box(lung).y_max
+        for end, lung in zip(ENDS, LUNGS, strict=True)
     ]
-    reading.record("lung_shortfall", max(shortfalls) / thoracic_width)
+    reading.record("lung_shortfall", max(shortfalls) / anatomy.thorax.width)
 
 
 CARDIOMEGALY = Task(
@@ -53,9 +67,12 @@ CARDIOMEGALY = Task(
         "heart_fill",
         "heart_aspect",
         "lung_shortfall",
+        "outline_gap",
         "right_heart_border_contrast",
         "left_heart_border_contrast",
     ),
-    measure=measure,
+    place_on_masks=place_on_masks,
+    place_on_marks=place_on_marks,
+    compute=compute,
     criterion=Cutoff(decimals=2, by_view=True),
 )

@@ -1,12 +1,22 @@
 """Whether the film holds both apices, both sides and both costophrenic angles."""
 
+import math
+
 import numpy as np
 
 from pipeline.imaging.arrays import Mask, bounding_box
-from pipeline.imaging.runs import column_extents
+from pipeline.imaging.runs import between_rows, column_extents
 from pipeline.tasks.anatomy import Anatomy, extreme
 from pipeline.tasks.criteria import Observation, Thresholds, Verdict, spans
-from pipeline.tasks.lungs import LUNGS, SIDES, lung_symmetry, margin
+from pipeline.tasks.lungs import (
+    LUNGS,
+    SIDES,
+    cell_edge,
+    field_ends,
+    lung_symmetry,
+    margin,
+    margin_between,
+)
 from pipeline.tasks.task import Reading, Task
 
 PARTS = {"apex": "apex", "side": "side", "bottom": "costophrenic angle"}
@@ -14,38 +24,68 @@ REGIONS = {
     f"{part}_{side}_lung": f"{side} {name}" for side in SIDES for part, name in PARTS.items()
 }
 TOUCHING_CELLS = 2
+# The lowest share of a lung's height. An edge that cuts only there cuts the angle, not the side.
+ANGLE_HEIGHT = 0.15
 
 
-def measure(anatomy: Anatomy, reading: Reading) -> None:
-    field, margins = anatomy.mask("exposed_field"), []
+def place(anatomy: Anatomy, reading: Reading) -> None:
+    """Each region's outermost point, and the field's two edges in line with it."""
+    field, thorax, touching = anatomy.mask("exposed_field"), anatomy.thorax.width, set()
     for side in SIDES:
-        lung, box = anatomy.mask(f"{side}_lung"), anatomy.box(f"{side}_lung")
-        on_right = np.arange(anatomy.width) < (box.x_min + box.x_max) / 2
-        outer_half = lung & (on_right if side == "right" else ~on_right)
-        for part, mask, towards in (
-            ("apex", lung, "top"),
-            ("side", lung, side),
-            ("bottom", outer_half, "bottom"),
-        ):
-            region = f"{part}_{side}_lung"
-            point = reading.mark(region, *extreme(mask, towards))
-            margins.append(reading.record(f"ratio_{region}", margin(anatomy, point, towards)))
-            reading.record(
-                f"contact_{region}", _contact(mask, field, towards) / anatomy.thorax.width
-            )
-    reading.record("smallest_margin", min(margins))
-    if not any(reading.measurements[f"contact_{region}"].value for region in REGIONS):
-        marks = reading.landmarks
-        offsets = [abs(marks[f"bottom_{s}_lung"].x - marks[f"side_{s}_lung"].x) for s in SIDES]
-        reading.record("angle_offset", max(offsets) / anatomy.thorax.width)
-    reading.spread(max(map(anatomy.blur, LUNGS)) / anatomy.box("exposed_field").height)
+        for part, (mask, towards) in _regions(anatomy, side).items():
+            region, point = f"{part}_{side}_lung", extreme(mask, towards)
+            reading.mark(region, *cell_edge(point, towards), anatomy.blur(f"{side}_lung"))
+            near, far = field_ends(anatomy, point, towards)
+            reading.mark(f"edge_{part}_{side}", *near)
+            reading.mark(f"far_edge_{part}_{side}", *far)
+            if reading.record(f"contact_{region}", _contact(mask, field, towards) / thorax):
+                touching.add((part, side))
+    if not touching:
+        offsets = [abs(reading[f"bottom_{s}_lung"].x - reading[f"side_{s}_lung"].x) for s in SIDES]
+        reading.record("angle_offset", max(offsets) / thorax)
+    if anatomy.marks:
+        _check_the_angles(anatomy, reading, [s for s in SIDES if ("bottom", s) not in touching])
 
     right, left = (anatomy.box(lung) for lung in LUNGS)
-    reading.record("lung_symmetry", lung_symmetry(anatomy))
-    reading.record("apex_step", abs(right.y_min - left.y_min) / anatomy.thorax.width)
-    reading.record("base_step", abs(right.y_max - left.y_max) / anatomy.thorax.width)
-    reading.record("lung_aspect", anatomy.thorax.height / anatomy.thorax.width)
-    reading.record("dome_aspect", _height_above_dome(anatomy.mask(LUNGS[0])) / anatomy.thorax.width)
+    # A lung that runs off the side of the film has an odd shape for that very reason.
+    if not any(part == "side" for part, _ in touching):
+        reading.record("lung_symmetry", lung_symmetry(anatomy))
+        reading.record("base_step", abs(right.y_max - left.y_max) / thorax)
+    reading.record("apex_step", abs(right.y_min - left.y_min) / thorax)
+    reading.record("lung_aspect", anatomy.thorax.height / thorax)
+    reading.record("dome_aspect", _height_above_dome(anatomy.mask(LUNGS[0])) / thorax)
+
+
+def _regions(anatomy: Anatomy, side: str) -> dict[str, tuple[Mask, str]]:
+    """Each part of one lung, with the direction in which it is nearest to being cut off."""
+    lung, box = anatomy.mask(f"{side}_lung"), anatomy.box(f"{side}_lung")
+    on_right = np.arange(anatomy.width) < (box.x_min + box.x_max) / 2
+    outer_half = lung & (on_right if side == "right" else ~on_right)
+    angle_top = bounding_box(outer_half).y_max - ANGLE_HEIGHT * box.height
+    angle = min(
+        ((outer_half, "bottom"), (between_rows(outer_half, angle_top), side)),
+        key=lambda way: margin(anatomy, extreme(*way), way[1]),
+    )
+    wall = between_rows(lung, stop=angle_top)
+    return {"apex": (lung, "top"), "side": (wall, side), "bottom": angle}
+
+
+def _check_the_angles(anatomy: Anatomy, reading: Reading, sides: list[str]) -> None:
+    """An angle inside the field counts as included only if it can be seen there."""
+    marks = [anatomy.marks.get(f"{side}_costophrenic_angle") for side in sides]
+    seen = min((mark.visibility if mark else 0 for mark in marks), default=1)
+    reading.record("angle_visibility", seen, "probability")
+
+
+def compute(reading: Reading) -> None:
+    margins, spreads = [], []
+    for region in REGIONS:
+        name = region.removesuffix("_lung")
+        point, near, far = reading[region], reading[f"edge_{name}"], reading[f"far_edge_{name}"]
+        margins.append(reading.record(f"ratio_{region}", margin_between(point, near, far)))
+        spreads.append(point.uncertainty / math.dist(near[:2], far[:2]))
+    reading.record("smallest_margin", min(margins))
+    reading.spread(spreads[margins.index(min(margins))])
 
 
 def _height_above_dome(lung: Mask) -> float:
@@ -78,7 +118,7 @@ class AllRegionsIncluded:
     abnormal_label = 0
 
     def decide(self, seen: Observation, thresholds: Thresholds) -> Verdict:
-        cut_off, borderline = [], False
+        cut_off, clearly_cut, near_the_edge = [], False, False
         for region, name in REGIONS.items():
             clearance, needed = (
                 seen.measurements[f"ratio_{region}"],
@@ -86,9 +126,10 @@ class AllRegionsIncluded:
             )
             if clearance < needed:
                 cut_off.append(name)
-                borderline |= seen.measurements[f"contact_{region}"] < thresholds["clear_cut"]
+                clearly_cut |= seen.measurements[f"contact_{region}"] >= thresholds["clear_cut"]
             else:
-                borderline |= spans(clearance, seen.uncertainty, needed)
+                near_the_edge |= spans(clearance, seen.uncertainty, needed)
+        borderline = near_the_edge or (bool(cut_off) and not clearly_cut)
         return Verdict(int(not cut_off), borderline, ", ".join(cut_off) or None)
 
 
@@ -97,7 +138,15 @@ INCLUSION = Task(
     index="smallest_margin",
     structures=LUNGS,
     marked=LUNGS,
-    checks=("lung_symmetry", "apex_step", "base_step", "lung_aspect", "angle_offset"),
-    measure=measure,
+    checks=(
+        "lung_symmetry",
+        "apex_step",
+        "base_step",
+        "lung_aspect",
+        "angle_offset",
+        "angle_visibility",
+    ),
+    place_on_masks=place,
+    compute=compute,
     criterion=AllRegionsIncluded(),
 )

@@ -2,32 +2,57 @@
 
 import numpy as np
 
+from pipeline.segmentation.marks import SCAPULA_CORNERS
+from pipeline.segmentation.sketches import scapula_outline
 from pipeline.tasks.anatomy import Anatomy, extreme
 from pipeline.tasks.criteria import Observation, Thresholds, Verdict, rounded, spans
-from pipeline.tasks.lungs import LUNGS, SIDES, lung_symmetry
+from pipeline.tasks.lungs import LUNGS, SIDES, chest_width, lung_symmetry, place_chest_walls
+from pipeline.tasks.outlines import extents, mask_outline, outline_of, place_outline, slices
 from pipeline.tasks.task import Reading, Task
 
+OUTLINE_LEVELS = 12
 
-def measure(anatomy: Anatomy, reading: Reading) -> None:
-    thorax = reading.width("thoracic_width", anatomy.thorax.width)
-    cell_area = 1 / thorax**2
-    ratios, spreads, boxes = [], [], []
+
+def place_on_masks(anatomy: Anatomy, reading: Reading) -> None:
     for side, inward in zip(SIDES, reversed(SIDES), strict=True):
-        scapula, box = anatomy.mask(f"{side}_scapula"), anatomy.box(f"{side}_scapula")
-        reading.mark(f"medial_border_{side}", *extreme(scapula, inward))
-        area = reading.record(f"scapula_area_{side}", np.count_nonzero(scapula) * cell_area)
-        overlap = np.count_nonzero(scapula & anatomy.mask(f"{side}_lung")) * cell_area
-        ratios.append(
-            reading.record(f"ratio_{side}", reading.record(f"overlap_area_{side}", overlap) / area)
-        )
-        spreads.append(anatomy.blur(f"{side}_scapula") * box.height * cell_area / area)
-        boxes.append(box)
+        scapula, blur = anatomy.mask(f"{side}_scapula"), anatomy.blur(f"{side}_scapula")
+        reading.mark(f"medial_border_{side}", *extreme(scapula, inward), blur)
+        place_outline(reading, f"{side}_scapula", mask_outline(scapula, OUTLINE_LEVELS), blur)
+    _place_the_lungs(anatomy, reading)
+
+
+def place_on_marks(anatomy: Anatomy, reading: Reading) -> None:
+    for side in SIDES:
+        corners = np.array([anatomy.point(f"{side}_scapula_{name}") for name in SCAPULA_CORNERS])
+        reading.mark(f"medial_border_{side}", *anatomy.point(f"{side}_scapula_medial_border"))
+        outline = scapula_outline(corners[:, :2], anatomy.thorax.width)
+        place_outline(reading, f"{side}_scapula", outline, corners[:3, 2].mean())
+    _place_the_lungs(anatomy, reading)
+
+
+def _place_the_lungs(anatomy: Anatomy, reading: Reading) -> None:
+    for lung in LUNGS:
+        place_outline(reading, lung, mask_outline(anatomy.mask(lung), OUTLINE_LEVELS), 0)
+    reading.share(anatomy, place_chest_walls)
+    reading.record("lung_symmetry", lung_symmetry(anatomy))
+
+
+def compute(reading: Reading) -> None:
+    chest, ratios, spreads, sizes = chest_width(reading), [], [], []
+    for side in SIDES:
+        scapula, lung = (outline_of(reading, f"{side}_{part}") for part in ("scapula", "lung"))
+        rows, height = slices(scapula)
+        (right, left), (lung_right, lung_left) = extents(scapula, rows), extents(lung, rows)
+        shared = (np.minimum(left, lung_left) - np.maximum(right, lung_right)).clip(0)
+        area = reading.record(f"scapula_area_{side}", (left - right).sum() * height / chest**2)
+        overlap = reading.record(f"overlap_area_{side}", shared.sum() * height / chest**2)
+        ratios.append(reading.record(f"ratio_{side}", overlap / area))
+        sizes.append(np.ptp(scapula, axis=0) / chest)
+        spreads.append(reading[f"medial_border_{side}"].uncertainty / chest * sizes[-1][1] / area)
     reading.record("mean_overlap", np.mean(ratios))
     reading.spread(float(np.mean(spreads)))
-
-    reading.record("scapula_width", min(box.width for box in boxes) / thorax)
-    reading.record("scapula_height", min(box.height for box in boxes) / thorax)
-    reading.record("lung_symmetry", lung_symmetry(anatomy))
+    reading.record("scapula_width", min(width for width, _ in sizes))
+    reading.record("scapula_height", min(height for _, height in sizes))
 
 
 class BothScapulaeOverLung:
@@ -47,7 +72,9 @@ class BothScapulaeOverLung:
         if len(over_lung) > 1:
             return Verdict(None, True, "the two sides disagree")
         label = int(over_lung.pop())
-        return Verdict(label, spans(seen.value, seen.uncertainty, limit), "AP" if label else "PA")
+        # One side near the threshold is enough to leave the film without a label.
+        borderline = any(spans(ratio, seen.uncertainty, limit) for ratio in ratios)
+        return Verdict(label, borderline, "AP" if label else "PA")
 
 
 PROJECTION = Task(
@@ -56,6 +83,8 @@ PROJECTION = Task(
     structures=("right_scapula", "left_scapula", *LUNGS),
     marked=("right_scapula", "left_scapula", *LUNGS),
     checks=("scapula_width", "scapula_height", "lung_symmetry"),
-    measure=measure,
+    place_on_masks=place_on_masks,
+    place_on_marks=place_on_marks,
+    compute=compute,
     criterion=BothScapulaeOverLung(),
 )

@@ -1,72 +1,125 @@
-"""The `landmarks` and `measurements` stage: geometry on the masks, with no limit or threshold."""
+"""The `landmarks` and `measurements` stage: geometry, with no limit or threshold."""
 
 import contextlib
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
 from pipeline.fingerprint import code_digest
 from pipeline.imaging.arrays import Mask
+from pipeline.segmentation.marks import Mark, marks_from_rows
 from pipeline.tables.schema import Row
 from pipeline.tasks.anatomy import Anatomy, Unmeasurable
-from pipeline.tasks.task import Reading, Task
+from pipeline.tasks.task import Landmark, Reading, Task
 from pipeline.tasks.whole_image import measure_whole_image
+
+NO_WIDTH = "a structure has no width"
 
 
 def geometry_fingerprint() -> str:
-    return code_digest("tasks/*.py", "imaging/*.py")
+    shared = ("segmentation/marks.py", "segmentation/sketches.py")
+    return code_digest("tasks/*.py", "imaging/*.py", *shared)
+
+
+def pixel_stretch(file: Row) -> float:
+    """A pixel's height over its width in the patient, as far as the file or its source says."""
+    if file.get("spacing_x_mm") and file.get("spacing_y_mm"):
+        return float(file["spacing_y_mm"] / file["spacing_x_mm"])
+    if file.get("original_width") and file.get("original_height"):
+        squashed = file["original_height"] / file["height"] * file["width"] / file["original_width"]
+        return float(squashed)
+    return 1
+
+
+def film_anatomy(
+    file: Row, masks: list[Row], marks: Mapping[str, Mark], decoded: dict[str, Mask] | None = None
+) -> Anatomy:
+    """`file` is the image's row. `marks` are in its pixels, whoever placed them."""
+    cell = file["width"] / masks[0]["width"], file["height"] / masks[0]["height"]
+    to_cells = 1 / cell[0], 1 / cell[1]
+    in_cells = {name: mark.moved(to_cells, (-0.5, -0.5)) for name, mark in marks.items()}
+    return Anatomy(masks, decoded, in_cells, cell, pixel_stretch(file))
 
 
 def read_task(task: Task, anatomy: Anatomy) -> tuple[Reading, str | None]:
     """The reading, and why it is incomplete if it is."""
-    reading, obstacle = _attempt(task.measure, anatomy)
+    reading = Reading(stretch=anatomy.stretch)
+    place = task.place_on_marks if anatomy.marks and task.place_on_marks else task.place_on_masks
+    obstacle = _attempt(reading, lambda: place(anatomy, reading))
+    reading.landmarks = {
+        name: _in_the_file(landmark, anatomy)
+        for name, landmark in reading.landmarks.items()
+        if math.isfinite(sum(landmark[:3]))
+    }
+    obstacle = obstacle or compute_task(task, reading)
     if (confidence := anatomy.confidence(*task.judged_on or task.structures)) is not None:
         reading.record("confidence", confidence)
     return reading, obstacle
 
 
+def compute_task(task: Task, reading: Reading) -> str | None:
+    """Adds the index to a reading that has its landmarks. Returns what stood in the way."""
+    seen = [each.visibility for each in reading.landmarks.values() if each.visibility is not None]
+    if seen:
+        reading.record("visibility", min(seen), "probability")
+    return _attempt(reading, lambda: task.compute(reading))
+
+
 def measure_image(
-    file: Row, masks: list[Row], tasks: Iterable[Task], decoded: dict[str, Mask] | None = None
+    file: Row,
+    masks: list[Row],
+    tasks: Iterable[Task],
+    decoded: dict[str, Mask] | None = None,
+    marks: Iterable[Row] = (),
 ) -> dict[str, list[Row]]:
     """`file` is the image's row, which gives its size and spacing."""
     rows: dict[str, list[Row]] = {"landmarks": [], "measurements": [], "obstacles": []}
     if not masks:
         return rows
-    anatomy = Anatomy(masks, decoded)
-    scale_x, scale_y = file["width"] / anatomy.width, file["height"] / anatomy.height
+    anatomy, whole = film_anatomy(file, masks, marks_from_rows(marks), decoded), Reading()
     readings: dict[str | None, tuple[Reading, str | None]] = {
-        None: _attempt(measure_whole_image, anatomy)
+        None: (whole, _attempt(whole, lambda: measure_whole_image(anatomy, whole)))
     }
     readings |= {task.name: read_task(task, anatomy) for task in tasks}
     for task_name, (reading, obstacle) in readings.items():
         owner = {"image_id": file["image_id"], "task": task_name}
         if obstacle:
             rows["obstacles"].append(owner | {"reason": obstacle})
-        for name, point in reading.landmarks.items():
-            # A cell's centre lies half a cell from its corner.
-            x = min(max(point.x + 0.5, 0.5), anatomy.width - 0.5) * scale_x
-            y = min(max(point.y + 0.5, 0.5), anatomy.height - 0.5) * scale_y
-            rows["landmarks"].append(owner | {"name": name, "x": round(x, 2), "y": round(y, 2)})
+        for name, landmark in reading.landmarks.items():
+            rows["landmarks"].append(owner | {"name": name} | _rounded(landmark)._asdict())
         for name, (value, unit) in reading.measurements.items():
             row: Row = owner | {"name": name, "value": round(value, 5), "unit": unit}
             if unit == "px":
-                row["value"] = round(value * scale_x, 2)
+                row["value"] = round(value, 2)
                 if file.get("spacing_x_mm"):
                     row["millimetres"] = round(row["value"] * file["spacing_x_mm"], 2)
             rows["measurements"].append(row)
     return rows
 
 
-def _attempt(
-    measure: Callable[[Anatomy, Reading], None], anatomy: Anatomy
-) -> tuple[Reading, str | None]:
-    reading = Reading()
+def _in_the_file(landmark: Landmark, anatomy: Anatomy) -> Landmark:
+    """Rounded as it is stored, so that the table's landmarks give the table's index."""
+    # A cell's centre lies half a cell from its corner.
+    x = min(max(landmark.x + 0.5, 0), anatomy.width) * anatomy.cell[0]
+    y = min(max(landmark.y + 0.5, 0), anatomy.height) * anatomy.cell[1]
+    return _rounded(Landmark(x, y, landmark.uncertainty * anatomy.cell[0], landmark.visibility))
+
+
+def _rounded(landmark: Landmark) -> Landmark:
+    x, y, uncertainty = (round(value, 2) for value in landmark[:3])
+    return Landmark(x, y, uncertainty, landmark.visibility)
+
+
+def _attempt(reading: Reading, step: Callable[[], None]) -> str | None:
     try:
         with contextlib.suppress(ZeroDivisionError), np.errstate(divide="ignore", invalid="ignore"):
-            measure(anatomy, reading)
-            if all(math.isfinite(value) for value, _ in reading.measurements.values()):
-                return reading, None
+            step()
+            numbers = [value for value, _ in reading.measurements.values()]
+            numbers += [sum(landmark[:3]) for landmark in reading.landmarks.values()]
+            if all(map(math.isfinite, numbers)):
+                return None
     except Unmeasurable as obstacle:
-        return reading, str(obstacle)
-    return Reading(reading.landmarks), "a structure has no width"
+        return str(obstacle)
+    reading.measurements.clear()
+    return NO_WIDTH

@@ -12,29 +12,36 @@ from pipeline.tasks.trachea import (
     AIRWAY,
     MIDLINE_CHECKS,
     TRACHEA_CHECKS,
-    measure_midline,
-    measure_trachea,
+    midline_x,
+    place_midline,
+    place_trachea,
+    trachea_width,
 )
 
 LEVELS = range(1, 10)
 
 
-def measure(anatomy: Anatomy, reading: Reading) -> None:
+def place(anatomy: Anatomy, reading: Reading) -> None:
+    trachea = reading.share(anatomy, place_trachea)
+    place_midline(anatomy, reading, trachea.rows[0], trachea.rows[-1])
+    places = np.linspace(0, len(trachea.rows) - 1, len(LEVELS)).round().astype(int)
+    for level, at in zip(LEVELS, places, strict=True):
+        for side, wall in (("right", trachea.right_wall), ("left", trachea.left_wall)):
+            name, y = f"{side}_wall_{level}", trachea.rows[at]
+            reading.mark(name, wall[at], y, trachea.uncertainty, trachea.visibility)
+
+
+def compute(reading: Reading) -> None:
     """Offsets are in tracheal widths, positive to the patient's left; 0.5 is a wall's edge."""
-    trachea = reading.share(anatomy, measure_trachea)
-    midline = measure_midline(anatomy, reading, trachea.rows[0], trachea.rows[-1])
     offsets = []
-    for level, at in zip(
-        LEVELS, np.linspace(0, len(trachea.rows) - 1, 9).round().astype(int), strict=True
-    ):
-        right, left, y = trachea.right_wall[at], trachea.left_wall[at], trachea.rows[at]
-        centre = reading.mark(f"point_{level}", (right + left) / 2, y)
-        offset = (centre.x - midline.x_at(y)) / (left - right + 1)
+    for level in LEVELS:
+        right, left = reading[f"right_wall_{level}"], reading[f"left_wall_{level}"]
+        centre = reading.mark(f"point_{level}", (right.x + left.x) / 2, (right.y + left.y) / 2)
+        offset = (centre.x - midline_x(reading, centre.y)) / (left.x - right.x)
         offsets.append(reading.record(f"offset_{level}", offset))
     reading.record("offset", float(np.median(offsets)))
-    reading.spread(
-        np.hypot(anatomy.blur("trachea"), anatomy.blur("spinal_midline")) / trachea.width
-    )
+    doubt = np.hypot(reading["trachea_xmin"].uncertainty, reading["midline_top"].uncertainty)
+    reading.spread(doubt / trachea_width(reading))
 
 
 def directions(offsets: list[float], limit: float) -> list[str]:
@@ -71,7 +78,8 @@ TRACHEA_DEVIATION = Task(
     structures=(*AIRWAY, "spinal_midline", *LUNGS),
     marked=("trachea", "spinal_midline"),
     checks=(*TRACHEA_CHECKS, *MIDLINE_CHECKS),
-    measure=measure,
+    place_on_masks=place,
+    compute=compute,
     highest_threshold=5,
     criterion=MidlineInsideTrachea(),
 )

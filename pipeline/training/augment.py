@@ -6,74 +6,80 @@ from numpy.random import Generator
 
 from pipeline.imaging.arrays import Array, resize
 
+WAVES = 3
 
-def smooth_noise(random: Generator, size: int, cells: int) -> Array:
+
+def smooth_noise(random: Generator, shape: tuple[int, ...], cells: int) -> Array:
     coarse = random.standard_normal((cells, cells), dtype=np.float32)
-    return cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)
+    return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
 
 
-def reframe(
-    random: Generator, layers: list[Array], size: int, label_size: int = 0, shrug: float = 0
-) -> list[Array]:
-    """One random crop, tilt and bend for an image and its labels. `shrug` also tips the ribs.
+class View:
+    """A window on a film, tilted, sheared and gently bent. All places are shares of a side."""
 
-    Some crops cut deep into a side, so that a cropped lung is drawn right up to the edge.
-    """
-    insets = random.uniform(-0.05, 0.09, 4)
-    if random.random() < 0.3:
-        insets[random.integers(4)] = random.uniform(0.08, 0.24)
-    if random.random() < 0.15:
-        insets[3] = random.uniform(0.15, 0.42)
+    def __init__(self, random: Generator, window: Array, mirrored: bool = False) -> None:
+        """`window` is left, top, width and height."""
+        tilt, shear = np.radians(random.normal(0, 4)), random.normal(0, 0.03)
+        turn = np.array([[np.cos(tilt), shear - np.sin(tilt)], [np.sin(tilt), np.cos(tilt)]])
+        self._matrix = (turn * window[2:] * (-1 if mirrored else 1, 1)).astype(np.float32)
+        self._centre = (window[:2] + window[2:] / 2).astype(np.float32)
+        self._frequencies = random.normal(0, 7, (2, WAVES)).astype(np.float32)
+        self._phases = random.uniform(0, 2 * np.pi, WAVES).astype(np.float32)
+        self._amplitudes = random.normal(0, random.uniform(0, 0.008), (WAVES, 2)).astype(np.float32)
+
+    def _bend(self, places: Array) -> Array:
+        bend: Array = np.sin(places @ self._frequencies + self._phases) @ self._amplitudes
+        return bend
+
+    def show(self, layer: Array, width: int, height: int) -> Array:
+        """An 8-bit layer as the view sees it, from 0 to 1."""
+        across, down = ((np.arange(n, dtype=np.float32) + 0.5) / n - 0.5 for n in (width, height))
+        places = np.dstack(np.meshgrid(across, down)).reshape(-1, 2) @ self._matrix.T + self._centre
+        where = (places + self._bend(places)) * np.array(layer.shape[1::-1], np.float32) - 0.5
+        # Sampled twice as finely and then averaged, as a film is shrunk when it is measured.
+        fine = resize(where.reshape(height, width, 2), 2 * width, 2 * height)
+        sampled = cv2.remap(layer, fine[..., 0], fine[..., 1], cv2.INTER_LINEAR)
+        return resize(sampled.astype(np.float32) / 255, width, height)
+
+    def place(self, points: Array) -> Array:
+        """Where points of the film come to lie in the view."""
+        unbent = points
+        for _ in range(8):
+            unbent = points - self._bend(unbent)
+        placed: Array = (unbent - self._centre) @ np.linalg.inv(self._matrix).T + 0.5
+        return placed
+
+
+def random_framing(random: Generator, exposed: Array) -> Array:
+    """A window near the exposed field. Some cut deep, so that a lung is drawn right to the edge."""
+    insets = random.uniform(-0.03, 0.06, 4)
+    if random.random() < 0.2:
+        insets[random.choice([0, 1, 2])] = random.uniform(0.08, 0.28)
+    if random.random() < 0.12:
+        insets[3] = random.uniform(0.12, 0.38)
     if random.random() < 0.1:
-        insets -= random.uniform(0, 0.2)
-    left, top, right, bottom = insets
-    x, y = np.meshgrid(
-        np.linspace(left - 0.5, 0.5 - right, size), np.linspace(top - 0.5, 0.5 - bottom, size)
-    )
-    tilt = np.radians(random.normal(0, 4.5))
-    x, y = x * np.cos(tilt) - y * np.sin(tilt), x * np.sin(tilt) + y * np.cos(tilt)
-    bend = random.uniform(0, 0.018)
-    if shrug:
-        y = y + shrug * (np.sqrt(x**2 + 0.002).clip(max=0.33) - 0.15)
-        y += 0.007 * smooth_noise(random, size, 9)[:, :1]
-    points = np.dstack([axis + 0.5 + bend * smooth_noise(random, size, 5) for axis in (x, y)])
-    points = points.astype(np.float32)
-    label_points = resize(points, label_size, label_size) if label_size else points
-    return [
-        _sampled(layer, label_points if index else points) for index, layer in enumerate(layers)
-    ]
-
-
-def _sampled(layer: Array, points: Array) -> Array:
-    where = points * len(layer) - 0.5
-    sampled = cv2.remap(layer, where[..., 0], where[..., 1], cv2.INTER_LINEAR)
-    return sampled.astype(np.float32) / 255
+        insets -= random.uniform(0, 0.15)
+    size = exposed[2:] - exposed[:2]
+    return np.concatenate([exposed[:2] + insets[:2] * size, size * (1 - insets[:2] - insets[2:])])
 
 
 def regrade(random: Generator, pixels: Array) -> Array:
     """Another detector, exposure and post-processing, and the clutter of a bedside film."""
-    size = pixels.shape[0]
-    darkest, brightest = np.percentile(pixels, [3, 99])
+    shape = pixels.shape
+    darkest, brightest = np.percentile(pixels[::4, ::4], [0.5, 99.8])
     pixels = ((pixels - darkest) / max(brightest - darkest, 1e-3)).clip(0, 1).astype(np.float32)
     pixels = pixels ** random.uniform(0.6, 1.6)
-    if random.random() < 0.35:
-        haze = (smooth_noise(random, size, int(random.integers(4, 14))) * 0.3).clip(0, 0.6)
-        pixels += haze * random.uniform(0.3, 1) * (0.9 - pixels).clip(0) * (pixels > 0.02)
-    pixels *= 1 + random.uniform(0, 0.12) * smooth_noise(random, size, 3)
+    pixels *= 1 + random.uniform(0, 0.12) * smooth_noise(random, shape, 3)
     blurred = cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.6, 5))
     pixels += random.uniform(-0.5, 1.2) * (pixels - blurred)
-    if random.random() < 0.35:
-        pixels += _wires_and_devices(random, size)
-    pixels += random.uniform(0, 0.02) * random.standard_normal(pixels.shape, dtype=np.float32)
-    if random.random() < 0.2:
-        pixels = pixels.clip(
-            *np.percentile(pixels, [random.uniform(0, 12), random.uniform(80, 100)])
-        )
+    if random.random() < 0.15:
+        pixels += _wires_and_devices(random, shape)
+    pixels += random.uniform(0, 0.06) ** 2 * random.standard_normal(pixels.shape, dtype=np.float32)
     return np.asarray(pixels.clip(0), np.float32)
 
 
-def _wires_and_devices(random: Generator, size: int) -> Array:
-    canvas = np.zeros((size, size), np.uint8)
+def _wires_and_devices(random: Generator, shape: tuple[int, ...]) -> Array:
+    canvas, size = np.zeros(shape, np.uint8), np.array(shape[::-1])
     along = np.linspace(0, 1, 24)[:, None]
     for _ in range(random.integers(1, 5)):
         start, pull, end = random.uniform(-0.1, 1.1, (3, 2)) * size

@@ -1,72 +1,85 @@
-"""The public collections that the networks learn from."""
+"""A film with what is known of it, held in memory for training."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from pipeline.errors import CxrforgeError
-from pipeline.imaging.arrays import Array, bounding_box, resize
-from pipeline.imaging.field import exposed_field
+from pipeline.errors import CxrforgeError, ImageError
+from pipeline.imaging.arrays import Array, Box, Mask, bounding_box, limit_size, resize
+from pipeline.imaging.radiograph import Radiograph, read_radiograph
+from pipeline.segmentation.marks import CHEST, SIDES
+from pipeline.segmentation.marks_file import Marked
 from pipeline.settings import ImageSettings
-from pipeline.sources.recognise import list_source
-from pipeline.validation.splits import Split, image_ids
 
-STORED_SIZE = 384
+STORED_SIZE, MASK_SIZE = 768, 256
 
 
-@dataclass(frozen=True)
+@dataclass
 class Film:
-    """The exposed field as a square, with labels stacked on the last axis. Both are 0-255."""
+    """Places are shares of the film's width and height, so they suit any copy of it."""
 
+    collection: str
     name: str
+    patient: str
+    path: Path
+    # 8 bits.
     pixels: Array
-    labels: Array
-    unlabelled_channels: tuple[int, ...] = ()
-    # The field's height over its width at the detector.
-    aspect: float = 1
+    file_size: tuple[int, int]
+    # Left, top, right and bottom.
+    exposed: Array
+    # None is a mark that cannot be seen.
+    marks: dict[str, Array | None] = field(default_factory=dict)
+    # `MASK_SIZE` squares, from 0 to 255.
+    masks: dict[str, Array] = field(default_factory=dict)
 
-    @property
-    def shares(self) -> Array:
-        """The labels from 0 to 1."""
-        return self.labels.astype(np.float32) / 255
+    def add_reading(self, marked: Marked) -> None:
+        for name, points in marked.points.items():
+            shares = None if points is None else points / self.file_size
+            if shares is not None and not ((shares > -0.05) & (shares < 1.05)).all():
+                width, height = self.file_size
+                raise CxrforgeError(
+                    f"{self.name}: {name} lies outside the film, which is {width} x {height}. "
+                    "Give marks in the pixels of that very file."
+                )
+            if name not in CHEST.masks:
+                self.marks[name] = shares
+            elif shares is not None:
+                corners = (shares * 4 * MASK_SIZE - 0.5).round().astype(np.int32)
+                canvas = np.zeros((4 * MASK_SIZE,) * 2, np.uint8)
+                self.add_mask(name, cv2.fillPoly(canvas, [corners], (1,)) > 0)
 
-    def with_labels(self, shares: Array) -> "Film":
-        return replace(self, labels=(shares * 255).round().astype(np.uint8))
+    def add_mask(self, name: str, mask: Mask) -> None:
+        self.masks[name] = resize(mask * np.uint8(255), MASK_SIZE, MASK_SIZE)
 
-
-def load_films(
-    data: Path, collection: str, split: Split, masks: tuple[str, ...] = ()
-) -> list[Film]:
-    folder = data / collection
-    paths = {path.stem: path for path in (folder / "images").iterdir()}
-    squashed = nih_aspects(folder) if collection == "nih" else {}
-    return [
-        square_film(
-            f"{collection}/{name}",
-            read_grey(paths[name]),
-            [read_grey(folder / "masks" / name / f"{mask}.png") > 0 for mask in masks],
-            squashed.get(name, 1),
-        )
-        for name in image_ids(data, collection, split)
-    ]
-
-
-def nih_aspects(folder: Path) -> dict[str, float]:
-    """Each film's height over its width, before NIH squashed it to a square."""
-    records = list_source(folder, ImageSettings()).records
-    return {r.image_id: (r.original_height or 1) / (r.original_width or 1) for r in records}
+    def chest_extent(self) -> tuple[float, float, float] | None:
+        """The x of each chest wall and the y of the apices, if the lungs are known."""
+        if not self.masks.keys() >= {"right_lung", "left_lung"}:
+            return None
+        box = bounding_box(np.maximum(self.masks["right_lung"], self.masks["left_lung"]) > 127)
+        walls = (self.marks.get(f"{side}_chest_wall") for side in SIDES)
+        columns = [box.x_min / MASK_SIZE, box.x_max / MASK_SIZE]
+        columns += [wall[0, 0] for wall in walls if wall is not None]
+        return (min(columns), max(columns), box.y_min / MASK_SIZE) if box.width else None
 
 
-def square_film(name: str, pixels: Array, masks: list[Array], pixel_aspect: float = 1) -> Film:
-    if any(mask.shape != pixels.shape for mask in masks):
-        raise ValueError(f"{name}: a mask's size differs from the image's. Export both again.")
-    box = bounding_box(exposed_field(pixels))
-    layers = [pixels, *(mask.astype(np.uint8) * 255 for mask in masks)]
-    squares = np.dstack([resize(layer[box.slices], STORED_SIZE, STORED_SIZE) for layer in layers])
-    aspect = pixel_aspect * box.height / box.width
-    return Film(name, squares[..., 0].copy(), squares[..., 1:].copy(), aspect=aspect)
+def open_film(path: Path) -> Radiograph:
+    try:
+        return read_radiograph(path, ImageSettings().max_pixels, to_measure=True)
+    except ImageError as error:
+        raise CxrforgeError(f"{path}: {error}") from None
+
+
+def load_film(collection: str, name: str, patient: str, path: Path) -> Film:
+    film = open_film(path)
+    pixels = (limit_size(film.pixels, STORED_SIZE) * 255).round().astype(np.uint8)
+    exposed = _shares(film.field_box, film.pixels)
+    return Film(collection, name, patient, path, pixels, (film.width, film.height), exposed)
+
+
+def _shares(box: Box, of: Array) -> Array:
+    return np.divide(box, of.shape[::-1] * 2)
 
 
 def read_grey(path: Path) -> Array:

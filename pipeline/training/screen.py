@@ -10,29 +10,28 @@ from numpy.random import Generator
 from torch.nn import functional
 
 from pipeline.imaging.arrays import Array, resize
+from pipeline.resources import DEMO_COHORT, MARKS
 from pipeline.segmentation.film_masks import FAULTS
+from pipeline.segmentation.marks_file import read_marks_file
 from pipeline.segmentation.network_input import SCREEN_SIZE, network_input
-from pipeline.segmentation.screen import ScreenNetwork
-from pipeline.training.augment import reframe, regrade, smooth_noise
-from pipeline.training.films import Film, load_films, square_film
+from pipeline.segmentation.screen import SCALE_SUFFIX, ScreenNetwork
+from pipeline.training.augment import View, random_framing, regrade, smooth_noise
+from pipeline.training.films import open_film
 from pipeline.training.loop import fit
-from pipeline.training.masks import UNKNOWN, Pools, draw
-from pipeline.training.outline_teacher import simulated_films
+from pipeline.training.networks import save_state
 from pipeline.training.simulation.ct import Body
 from pipeline.training.simulation.phantom import lateral_film
 from pipeline.training.simulation.projector import Pose, project
+from pipeline.training.splits import image_ids
 
-WORKING_SIZE = 192
+WORKING_SIZE, STORED_SIZE = 192, 384
+UNKNOWN = -1.0
+# Of the samples. Without simulated chests, looking simulated would be enough to mark a lateral.
+SHARES = {"nih": 0.5, "wingspan": 0.18, "hannover": 0.17, "demo": 0.15}
 
 
 def train_screen(data: Path, body: Body, work: Path, effort: float) -> torch.nn.Module:
-    chests = [
-        (0.5, load_films(data, "nih", "train")),
-        (0.18, load_films(data, "wingspan", "train")),
-        (0.17, load_films(data, "lungs", "train")),
-        # Without simulated chests, looking simulated would be enough to mark a lateral.
-        (0.15, simulated_films(body)),
-    ]
+    chests = [[_square(path) for path in _chest_films(data, name)] for name in SHARES]
     network = ScreenNetwork(pretrained=True)
     sampler = partial(_sample, chests, _laterals(body))
     fit(
@@ -40,7 +39,7 @@ def train_screen(data: Path, body: Body, work: Path, effort: float) -> torch.nn.
         sampler,
         _loss,
         work / "screen.pt",
-        round(1100 * effort),
+        max(1, round(1100 * effort)),
         2e-3,
         seed=4,
         batch_size=24,
@@ -48,7 +47,32 @@ def train_screen(data: Path, body: Body, work: Path, effort: float) -> torch.nn.
     return network
 
 
-def _laterals(body: Body) -> list[Film]:
+def save_screen(network: torch.nn.Module, path: Path) -> None:
+    """Kernels in 8 bits, with a scale for each filter."""
+    state: dict[str, torch.Tensor] = {}
+    for name, value in network.state_dict().items():
+        if value.ndim == 4:
+            scale = value.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-12) / 127
+            state |= {name: (value / scale).round().to(torch.int8), name + SCALE_SUFFIX: scale}
+        else:
+            state[name] = value
+    save_state(state, path)
+
+
+def _chest_films(data: Path, collection: str) -> list[Path]:
+    if collection == "demo":
+        marked = read_marks_file(MARKS / "demo.jsonl")
+        folder, names = DEMO_COHORT, {reading.image_id for reading in marked}
+    else:
+        folder, names = data / collection / "images", set(image_ids(data, collection, "train"))
+    return sorted(path for path in folder.rglob("*.*") if path.stem in names)
+
+
+def _square(path: Path) -> Array:
+    return (255 * resize(open_film(path).field_pixels, STORED_SIZE, STORED_SIZE)).astype(np.uint8)
+
+
+def _laterals(body: Body) -> list[Array]:
     random = np.random.default_rng(5)
     films = []
     for _ in range(8):
@@ -56,17 +80,20 @@ def _laterals(body: Body) -> list[Film]:
         for _ in range(6):
             pixels = lateral_film(projection, random.uniform(1, 4))
             top, bottom = random.integers(5, 50), random.integers(250, 340)
-            films.append(square_film("lateral", pixels[top:bottom], []))
+            films.append(resize(pixels[top:bottom], STORED_SIZE, STORED_SIZE))
     return films
 
 
-def _sample(chests: Pools, laterals: list[Film], random: Generator) -> tuple[Array, Array]:
-    pixels = draw(chests, random).pixels
+def _sample(
+    chests: list[list[Array]], laterals: list[Array], random: Generator
+) -> tuple[Array, Array]:
+    pool = chests[random.choice(len(chests), p=list(SHARES.values()))]
+    pixels = pool[random.integers(len(pool))]
     is_chest = random.random() < 0.75
     if not is_chest:
         pixels = _something_else(pixels, laterals, random)
-    (pixels,) = reframe(random, [pixels], WORKING_SIZE)
-    pixels = regrade(random, pixels)
+    view = View(random, random_framing(random, np.array([0, 0, 1, 1])))
+    pixels = regrade(random, view.show(pixels, WORKING_SIZE, WORKING_SIZE))
     mirrored, negative = random.random() < 0.4, random.random() < 0.15
     turns = random.choice(4, p=[0.76, 0.07, 0.1, 0.07])
     pixels = np.rot90(pixels[:, ::-1] if mirrored else pixels, turns)
@@ -79,10 +106,10 @@ def _sample(chests: Pools, laterals: list[Film], random: Generator) -> tuple[Arr
     return network_input(pixels, SCREEN_SIZE), targets
 
 
-def _something_else(chest: Array, laterals: list[Film], random: Generator) -> Array:
+def _something_else(chest: Array, laterals: list[Array], random: Generator) -> Array:
     size, kind = len(chest), random.random()
     if kind < 0.4:
-        lateral = laterals[random.integers(len(laterals))].pixels
+        lateral = laterals[random.integers(len(laterals))]
         texture = np.rot90(chest.astype(np.float32) - cv2.GaussianBlur(chest, (0, 0), 5))
         margin = int(random.integers(0, size // 4))
         textured = (lateral + random.uniform(0, 1) * texture * (lateral > 8)).clip(0, 255)
@@ -97,12 +124,14 @@ def _something_else(chest: Array, laterals: list[Film], random: Generator) -> Ar
         return resize(chest[y : y + height, x : x + width], size, size)
     if kind < 0.93:
         return _limbs(random, size)
-    noise: Array = 128 + 60 * smooth_noise(random, size, int(random.integers(2, 200)))
+    noise: Array = 128 + 60 * smooth_noise(random, (size, size), int(random.integers(2, 200)))
     return noise
 
 
 def _limbs(random: Generator, size: int) -> Array:
-    across = np.linspace(0, 1, size, dtype=np.float32) + 0.03 * smooth_noise(random, size, 3)
+    across = np.linspace(0, 1, size, dtype=np.float32) + 0.03 * smooth_noise(
+        random, (size, size), 3
+    )
 
     def tube(centre: float, radius: float) -> Array:
         depth: Array = np.sqrt((radius**2 - (across - centre) ** 2).clip(0))

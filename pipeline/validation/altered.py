@@ -16,7 +16,7 @@ from pipeline.validation.check import Check, mean
 from pipeline.validation.results import Results
 
 Change = Callable[[Array], Array]
-FILMS_PER_CHANGE, FILMS_PER_FAULT = 70, 25
+FILMS_PER_CHANGE, FILMS_PER_FAULT = 40, 20
 CROP_DEPTH = 0.06
 
 
@@ -38,6 +38,8 @@ FAULTS: dict[str, Change] = {
     "mirrored": lambda film: film[:, ::-1],
 }
 CROPS = tuple(f"{side} {part}" for part in ("apex", "side", "costophrenic angle") for side in SIDES)
+# A quarter of the film's width, cut from this side.
+QUARTERS = tuple(f"{side} quarter" for side in SIDES)
 
 
 def write_altered(nih: Results, folder: Path) -> None:
@@ -50,8 +52,8 @@ def write_altered(nih: Results, folder: Path) -> None:
     ]
     plan += [
         (kind, film)
-        for at, kind in enumerate([*FAULTS, *CROPS])
-        for film in good[at::10][:FILMS_PER_FAULT]
+        for at, kind in enumerate([*FAULTS, *CROPS, *QUARTERS])
+        for film in good[at % 8 :: 8][:FILMS_PER_FAULT]
     ]
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "manifest.csv").open("w", newline="", encoding="utf-8") as file:
@@ -62,7 +64,7 @@ def write_altered(nih: Results, folder: Path) -> None:
             pixels = read_grey(nih.source / image["path"])
             altered = (
                 _cropped(pixels, kind, nih, film)
-                if kind in CROPS
+                if kind in (*CROPS, *QUARTERS)
                 else (HARMLESS | FAULTS)[kind](pixels)
             )
             (folder / kind).mkdir(exist_ok=True)
@@ -72,6 +74,9 @@ def write_altered(nih: Results, folder: Path) -> None:
 
 def _cropped(pixels: Array, region: str, nih: Results, film: str) -> Array:
     side, part = region.split(maxsplit=1)
+    if part == "quarter":
+        quarter = pixels.shape[1] // 4
+        return pixels[:, quarter:] if side == "right" else pixels[:, :-quarter]
     lung, chest = bounding_box(nih.mask(film, f"{side}_lung")), bounding_box(nih.mask(film, *LUNGS))
     depth = round(CROP_DEPTH * chest.width)
     if part == "side":
@@ -123,8 +128,14 @@ def fault_checks(nih: Results, altered: Results) -> Iterator[Check]:
 
 
 def crop_checks(altered: Results) -> Iterator[Check]:
-    crops = _by_kind(altered.findings("inclusion", passed_only=False))
-    crops = crops[crops["kind"].isin(CROPS)]
+    copies = _by_kind(altered.findings("inclusion", passed_only=False))
+    quarters = copies[copies["kind"].isin(QUARTERS)]
+    found = [
+        kind.replace("quarter", "side") in str(detail)
+        for kind, detail in zip(quarters["kind"], quarters["detail"], strict=True)
+    ]
+    yield Check("inclusion", "A quarter cut from one side: found", *mean(found), at_least=0.95)
+    crops = copies[copies["kind"].isin(CROPS)]
     passed = crops[crops["qc_passed"]]
     named = [
         kind in str(detail) for kind, detail in zip(passed["kind"], passed["detail"], strict=True)

@@ -21,17 +21,20 @@ class Check:
     films: int
     at_least: float | None = None
     at_most: float | None = None
+    # A task is validated if it meets all such checks.
+    decides: bool = False
 
     @property
     def met(self) -> bool | None:
         """A figure that could not be computed misses its target."""
-        if self.at_least is not None:
-            return bool(self.figure >= self.at_least)
-        return None if self.at_most is None else bool(self.figure <= self.at_most)
+        if self.at_least is None and self.at_most is None:
+            return None
+        low = -math.inf if self.at_least is None else self.at_least
+        return bool(low <= self.figure <= (math.inf if self.at_most is None else self.at_most))
 
 
 def mean(values: ArrayLike) -> tuple[float, int]:
-    """This and the next three return a figure with the number of films behind it."""
+    """This and the next five return a figure with the number of films behind it."""
     numbers = np.asarray(values, float)
     return (float(numbers.mean()) if numbers.size else math.nan), numbers.size
 
@@ -44,6 +47,16 @@ def median(values: ArrayLike) -> tuple[float, int]:
 def spearman(first: Sequence[float], second: Sequence[float]) -> tuple[float, int]:
     varied = len(set(first)) > 1 and len(set(second)) > 1
     return (float(stats.spearmanr(first, second).statistic) if varied else math.nan), len(first)
+
+
+def correlation(first: Sequence[float], second: Sequence[float]) -> tuple[float, int]:
+    varied = len(set(first)) > 1 and len(set(second)) > 1
+    return (float(np.corrcoef(first, second)[0, 1]) if varied else math.nan), len(first)
+
+
+def slope(truth: Sequence[float], found: Sequence[float]) -> tuple[float, int]:
+    """Below 1, what is found is a shrunken copy of the truth."""
+    return (float(np.polyfit(truth, found, 1)[0]) if len(set(truth)) > 1 else math.nan), len(truth)
 
 
 def auc(positives: Sequence[float], negatives: Sequence[float]) -> tuple[float, int]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pipeline.tasks.anatomy import Anatomy
-from pipeline.training.films import nih_aspects
+from pipeline.tasks.stage import pixel_stretch
 from pipeline.validation.check import Check, auc, mean, spearman
 from pipeline.validation.results import Results
 
@@ -44,12 +44,9 @@ def population_checks(task: str, nih: Results) -> Iterator[Check]:
     if task == "inspiration":
         lungs = [Anatomy(nih.mask_rows[film]).thorax for film in passed.index]
         squashed = np.array([box.height / box.width for box in lungs])
-        true_shape = squashed * passed.index.map(nih_aspects(nih.source))
+        true_shape = squashed * [pixel_stretch(nih.image_rows[film]) for film in passed.index]
         name = "Spearman with the lungs' height over width"
-        yield Check(task, name, *spearman(passed["value"], true_shape), at_least=0.5)
-        yield Check(
-            task, f"{name} in the squashed file", *spearman(passed["value"], list(squashed))
-        )
+        yield Check(task, name, *spearman(passed["value"], list(true_shape)), at_least=0.5)
         yield Check(
             task, "AUC, fewer ribs as a sign of AP", *auc(pa["value"], ap["value"]), at_least=0.6
         )
@@ -57,6 +54,9 @@ def population_checks(task: str, nih: Results) -> Iterator[Check]:
     share = mean(films["qc_passed"][films["view"] == "PA"])
     least = 0.1 if task == "ascending_aorta_enlargement" else 0.4
     yield Check(task, "Share of PA films passing QC", *share, at_least=least)
+    share = mean(films["qc_passed"][films["view"] == "AP"])
+    least_ap = 0.4 if task in ("rotation", "projection") else None
+    yield Check(task, "Share of AP films passing QC", *share, at_least=least_ap)
     abnormal = mean(passed["abnormal"][passed.index.isin(normal)].dropna())
     most = None if task in IMAGE_QUALITY_TASKS else 0.5
     yield Check(task, "Share of No Finding films labelled abnormal", *abnormal, at_most=most)

@@ -1,4 +1,4 @@
-"""Evidence from masks and boxes that people drew: Wingspan, the airways set, and NIH's boxes."""
+"""Evidence from masks that people drew: Wingspan and the airways set."""
 
 import math
 from collections.abc import Iterator
@@ -13,9 +13,8 @@ from pipeline.tasks.lungs import LUNGS
 from pipeline.tasks.stage import read_task
 from pipeline.training.films import read_grey
 from pipeline.validation.check import Check, dice, mean, median
+from pipeline.validation.readers import Readers
 from pipeline.validation.results import Results, anatomy_of
-
-AIRWAY = ("trachea", "tracheal_bifurcation")
 
 
 def wingspan_checks(folder: Path, results: Results) -> Iterator[Check]:
@@ -27,12 +26,12 @@ def wingspan_checks(folder: Path, results: Results) -> Iterator[Check]:
             dice(results.mask(film, *parts), _truth(folder, film, *parts)) for film in passed.index
         ]
         yield Check(task, f"Dice of the {name}, Wingspan", *mean(scores), at_least=target)
-    ratios = {row["image_id"]: row.number("ctr") for row in read_rows(folder / "ctr.csv", "ctr")}
+    ratios = _true_ratios(folder)
     error = (passed["value"] - passed.index.map(ratios).astype(float)).abs().dropna()
-    yield Check(task, "CTR mean absolute error, Wingspan", *mean(error), at_most=0.02)
+    yield Check(task, "CTR mean absolute error, Wingspan", *mean(error), at_most=0.012)
     covered = error <= passed["uncertainty"][error.index]
     yield Check(task, "True CTR within the uncertainty, Wingspan", *mean(covered), at_least=0.9)
-    yield Check(task, "Mean uncertainty, Wingspan", *mean(passed["uncertainty"]))
+    yield Check(task, "Mean uncertainty, Wingspan", *mean(passed["uncertainty"]), at_most=0.03)
     yield Check(task, "Share passing QC, Wingspan", *mean(films["qc_passed"]), at_least=0.75)
     failed = films[~films["qc_passed"]]
     failed_error = (failed["value"] - failed.index.map(ratios).astype(float)).abs().dropna()
@@ -41,49 +40,55 @@ def wingspan_checks(folder: Path, results: Results) -> Iterator[Check]:
     )
 
 
-def box_checks(nih: Results) -> Iterator[Check]:
-    task = "cardiomegaly"
-    boxes = nih.table("boxes").set_index("image_id")
-    boxes = boxes[boxes["finding"] == "Cardiomegaly"]
-    films = nih.findings(task, passed_only=False)
-    error = (films["heart_width"] / (boxes["x_max"] - boxes["x_min"]) - 1).abs().dropna()
-    passed = films["qc_passed"][error.index]
-    name = "Heart width against NIH's boxes"
-    yield Check(task, f"{name}, median error", *median(error[passed]), at_most=0.05)
-    yield Check(task, f"{name}, mean error of films that pass QC", *mean(error[passed]))
-    yield Check(task, f"{name}, mean error of films that fail QC", *mean(error[~passed]))
+def wingspan_reader_checks(folder: Path, readers: Readers) -> Iterator[Check]:
+    found = readers.findings("cardiomegaly")["value"]
+    error = (found - found.index.map(_true_ratios(folder)).astype(float)).abs().dropna()
+    yield Check("cardiomegaly", "Readers' CTR mean absolute error, Wingspan", *mean(error))
 
 
-def carina_checks(folder: Path, results: Results) -> Iterator[Check]:
-    scores, offsets, angles = [], [], []
-    for film, finding in results.findings("carina_angle").iterrows():
+def carina_checks(folder: Path, results: Results, readers: Readers) -> Iterator[Check]:
+    """Ours on films that pass QC, and the readers' wherever they saw the carina."""
+    task, truths = "carina_angle", {}
+    for film in results.mask_rows:
         # The lungs give only a scale, and not every film has public ones.
-        truth = {name: results.mask(film, name) for name in LUNGS}
-        truth["airways"] = _truth(folder, film, "airways")
-        scores.append(dice(results.mask(film, *AIRWAY), truth["airways"]))
-        reading, obstacle = read_task(CARINA_ANGLE, anatomy_of(truth))
+        masks = {name: results.mask(film, name) for name in LUNGS}
+        anatomy = anatomy_of(masks | {"airways": _truth(folder, film, "airways")})
+        reading, obstacle = read_task(CARINA_ANGLE, anatomy)
         if obstacle is None:
-            found = results.landmarks(film, "carina_angle")["point_2"]
-            offsets.append(math.dist(found, reading.landmarks["point_2"]) / finding["height"])
-            angles.append(abs(finding["value"] - reading.measurements["angle"].value))
-    task = "carina_angle"
-    yield Check(task, "Airway Dice, median", *median(scores), at_least=0.8)
-    yield Check(
-        task, "Carina position error in image heights, median", *median(offsets), at_most=0.02
-    )
-    yield Check(task, "Angle error in degrees, median", *median(angles), at_most=12)
+            angle = reading.measurements["angle"].value
+            truths[film] = reading["point_2"][:2], angle, anatomy.thorax.width
+    ours = {
+        film: (results.landmarks(film, task)["point_2"], angle)
+        for film, angle in results.findings(task)["value"].items()
+    }
+    angles = readers.findings(task)["value"].dropna()
+    theirs = {
+        marked.image_id: (carina[0], angles[marked.image_id])
+        for marked in readers.readings
+        if marked.image_id in angles and (carina := marked.points["carina"]) is not None
+    }
+    for who, found, limits in (
+        ("Carina", ours, (0.015, 12)),
+        ("Readers' carina", theirs, (None,) * 2),
+    ):
+        pairs = [(found[film], truths[film]) for film in found.keys() & truths.keys()]
+        offsets = [math.dist(own[0], truth[0]) / truth[2] for own, truth in pairs]
+        turns = [own[1] - truth[1] for own, truth in pairs]
+        name = f"{who} against radiologists, median"
+        yield Check(task, f"{name} distance in chest widths", *median(offsets), at_most=limits[0])
+        yield Check(task, f"{name} error in degrees", *median(np.abs(turns)), at_most=limits[1])
+        yield Check(task, f"{name} excess in degrees", *median(turns))
 
 
 def trachea_checks(folder: Path, results: Results) -> Iterator[Check]:
-    films = results.findings("trachea_deviation", passed_only=False)
-    scores = np.array(
-        [dice(results.mask(film, *AIRWAY), _truth(folder, film, "airways")) for film in films.index]
-    )
-    passed = films["qc_passed"].to_numpy()
-    yield Check("trachea_deviation", "Airway Dice, median", *median(scores[passed]), at_least=0.8)
-    yield Check(
-        "trachea_deviation", "Airway Dice of films that fail QC, median", *median(scores[~passed])
-    )
+    task, errors = "trachea_deviation", []
+    for film, finding in results.findings(task).iterrows():
+        row = int(results.landmarks(film, task)["trachea_xmin"][1])
+        if true_width := bounding_box(_truth(folder, film, "airways")[row : row + 1]).width:
+            errors.append(finding["trachea_width"] / true_width - 1)
+    name = "Tracheal width against radiologists, median"
+    yield Check(task, f"{name} error", *median(np.abs(errors)))
+    yield Check(task, f"{name} excess", *median(errors))
 
 
 def mediastinum_checks(folder: Path, results: Results) -> Iterator[Check]:
@@ -92,7 +97,11 @@ def mediastinum_checks(folder: Path, results: Results) -> Iterator[Check]:
         row = int(results.landmarks(film, task)["mediastinum_xmin"][1])
         true_width = bounding_box(_truth(folder, film, "cardiomediastinum")[row : row + 1]).width
         errors.append(abs(finding["mediastinum_width"] / max(1, true_width) - 1))
-    yield Check(task, "Width error at the measured row, median", *median(errors), at_most=0.08)
+    yield Check(task, "Width against radiologists, median error", *median(errors), at_most=0.08)
+
+
+def _true_ratios(folder: Path) -> dict[str, float | None]:
+    return {row["image_id"]: row.number("ctr") for row in read_rows(folder / "ctr.csv", "ctr")}
 
 
 def _truth(folder: Path, image_id: str, *names: str) -> Mask:

@@ -63,6 +63,10 @@ class Results:
         return resize(union * np.uint8(255), int(image["width"]), int(image["height"])) > 127
 
     @cached_property
+    def image_rows(self) -> dict[str, Row]:
+        return {row["image_id"]: row for row in self.tables.rows("images")}
+
+    @cached_property
     def mask_rows(self) -> dict[str, list[Row]]:
         return self.tables.by_image("masks", self.images.index)
 

@@ -6,15 +6,25 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
+from pipeline.qc.rules import load_rules
+from pipeline.resources import MARKS
 from pipeline.segmentation.backends import open_segmenter
 from pipeline.settings import Settings
 from pipeline.tasks import all_tasks
-from pipeline.validation import altered, public_masks, sheets
+from pipeline.training.splits import Split, image_ids
+from pipeline.validation import against_readers, altered, public_masks, sheets
 from pipeline.validation.check import Check
 from pipeline.validation.known_geometry import geometry_checks
 from pipeline.validation.population import population_checks
+from pipeline.validation.readers import Readers
 from pipeline.validation.results import Results
-from pipeline.validation.splits import Split, image_ids
+
+AGAINST_READERS = {
+    "cardiomegaly": against_readers.hidden_border_checks,
+    "descending_aorta_tortuous": against_readers.tortuosity_checks,
+    "inspiration": against_readers.rib_checks,
+    "mediastinal_widening": against_readers.mediastinum_checks,
+}
 
 
 def validate(
@@ -26,14 +36,19 @@ def validate(
     announce: Callable[[str], None],
 ) -> str:
     """Returns the table as Markdown."""
-    weights = open_segmenter(settings.segmenter).fingerprint
-    chosen = {name: image_ids(data, name, split) for name in ("wingspan", "airways", "nih")}
-    built = {}
-    for name, ids in chosen.items():
-        source = data / name if name == "nih" else data / name / "images"
-        if ids:
-            announce(f"Measuring {len(ids):,} films of {name}")
+    if split == "test" and not (data / "nih_fresh").is_dir():
+        announce(f"{data} has no nih_fresh, the test set. Using the tuning patients instead.")
+        split = "tune"
+    folders = {"wingspan": "wingspan", "airways": "airways"}
+    folders["nih"] = "nih_fresh" if split == "test" else "nih"
+    weights, rules = open_segmenter(settings.segmenter).fingerprint, load_rules(settings)
+    built, readers = {}, {}
+    for name, folder in folders.items():
+        source = data / folder if name == "nih" else data / folder / "images"
+        if ids := image_ids(data, folder, split):
+            announce(f"Measuring {len(ids):,} films of {folder}")
             built[name] = Results.build(source, out / name, settings, ids)
+            readers[name] = Readers(MARKS / f"{folder}.jsonl", built[name], rules)
     announce("Measuring altered copies of the NIH films")
     altered.write_altered(built["nih"], out / "altered-films")
     built["altered"] = Results.build(out / "altered-films", out / "altered", settings)
@@ -43,36 +58,43 @@ def validate(
         checks += geometry_checks(name)
         if (built["nih"].findings(name, passed_only=False)["status"] == "unavailable").all():
             announce(f"{name} is unavailable with this segmenter")
-            checks.append(Check(name, "The segmenter has the task's structures", 0, 0, at_least=1))
+            checks.append(Check(name, "The segmenter has its structures", 0, 0, 1, decides=True))
             continue
-        checks += _task_checks(name, data, built)
+        checks += _task_checks(name, data, built, readers)
         sheets.write_sheets(task, built["nih"], out / "sheets")
-        checks += sheets.reader_checks(task, built["nih"], verdicts, weights)
+        if verdicts:
+            checks += sheets.reader_checks(task, built["nih"], verdicts, weights)
     return _write_report(
         out, checks, {"segmenter": settings.segmenter.kind, "weights": weights, "split": split}
     )
 
 
-def _task_checks(task: str, data: Path, built: dict[str, Results]) -> Iterator[Check]:
-    against_airways = {
-        "carina_angle": public_masks.carina_checks,
-        "trachea_deviation": public_masks.trachea_checks,
-        "mediastinal_widening": public_masks.mediastinum_checks,
-    }
+def _task_checks(
+    task: str, data: Path, built: dict[str, Results], readers: dict[str, Readers]
+) -> Iterator[Check]:
+    yield from against_readers.key_checks(task, built["nih"], readers["nih"])
+    yield from against_readers.index_checks(task, built["nih"], readers["nih"])
+    if task in AGAINST_READERS:
+        yield from AGAINST_READERS[task](built["nih"], readers["nih"])
     if task == "cardiomegaly":
         yield from public_masks.wingspan_checks(data / "wingspan", built["wingspan"])
-        yield from public_masks.box_checks(built["nih"])
+        yield from public_masks.wingspan_reader_checks(data / "wingspan", readers["wingspan"])
     if task == "inclusion":
         yield from altered.crop_checks(built["altered"])
-    if task in against_airways and "airways" in built:
-        yield from against_airways[task](data / "airways", built["airways"])
+    if airways := built.get("airways"):
+        if task == "carina_angle":
+            yield from public_masks.carina_checks(data / "airways", airways, readers["airways"])
+        if task == "trachea_deviation":
+            yield from public_masks.trachea_checks(data / "airways", airways)
+        if task == "mediastinal_widening":
+            yield from public_masks.mediastinum_checks(data / "airways", airways)
     yield from population_checks(task, built["nih"])
     yield from altered.stability_checks(task, built["nih"], built["altered"])
 
 
 def _write_report(out: Path, checks: list[Check], subject: dict[str, str]) -> str:
-    missed = {check.task for check in checks if check.met is False}
-    met = [name for name in all_tasks() if name not in missed]
+    missed = {check.task for check in checks if check.decides and not check.met}
+    validated = [name for name in all_tasks() if name not in missed]
     lines = [
         ", ".join(f"{key}: `{value}`" for key, value in subject.items()),
         "",
@@ -80,16 +102,15 @@ def _write_report(out: Path, checks: list[Check], subject: dict[str, str]) -> st
         "|---|---|---|---|---|---|",
         *map(_table_row, checks),
         "",
-        f"Met all their evidence: {', '.join(met) or 'none'}.",
+        f"Met the rows in bold, which decide a task's status: {', '.join(validated) or 'none'}.",
     ]
     rows = [
         asdict(check)
-        | {"figure": None if math.isnan(check.figure) else check.figure, "met": check.met}
+        | {"figure": None if math.isnan(check.figure) else round(check.figure, 4), "met": check.met}
         for check in checks
     ]
-    (out / "validation.json").write_text(
-        json.dumps(subject | {"checks": rows}, indent=2) + "\n", encoding="utf-8"
-    )
+    report = subject | {"validated": validated, "checks": rows}
+    (out / "validation.json").write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
     (out / "validation.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
     return "\n".join(lines)
 
@@ -97,6 +118,7 @@ def _write_report(out: Path, checks: list[Check], subject: dict[str, str]) -> st
 def _table_row(check: Check) -> str:
     figure = "none" if math.isnan(check.figure) else f"{check.figure:.3g}"
     limits = (("at least", check.at_least), ("at most", check.at_most))
-    target = "".join(f"{word} {limit:g}" for word, limit in limits if limit is not None)
+    target = ", ".join(f"{word} {limit:g}" for word, limit in limits if limit is not None)
     met = {True: "yes", False: "**no**", None: ""}[check.met]
-    return f"| {check.task} | {check.evidence} | {figure} | {check.films} | {target} | {met} |"
+    evidence = f"**{check.evidence}**" if check.decides else check.evidence
+    return f"| {check.task} | {evidence} | {figure} | {check.films} | {target} | {met} |"

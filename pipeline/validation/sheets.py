@@ -18,14 +18,6 @@ from pipeline.validation.check import Check
 from pipeline.validation.results import Results
 
 FILMS, RIGHT_NEEDED = 40, 36
-# A task is added here each time a reading leads to a change in it, so the next is a new draw.
-REDRAWN = (
-    "ascending_aorta_enlargement",
-    "descending_aorta_enlargement",
-    "inclusion",
-    "projection",
-    "rotation",
-)
 TILE, COLUMNS, PER_SHEET = 440, 3, 6
 OUTLINE_BGR, POINT_BGR, CAPTION_BGR = (80, 220, 80), (40, 40, 255), (0, 255, 255)
 # Most tasks that use these only take a level from them, and their outlines would be clutter.
@@ -35,9 +27,8 @@ CENTRAL = {"trachea", "tracheal_bifurcation", "spinal_midline", "descending_aort
 
 
 def films_to_read(task: Task, nih: Results) -> list[str]:
-    draw = [task.name, *["again"] * REDRAWN.count(task.name)]
     passed = nih.findings(task.name).index
-    return sorted(passed, key=lambda film: stable_fraction(*draw, film))[:FILMS]
+    return sorted(passed, key=lambda film: stable_fraction(task.name, film))[:FILMS]
 
 
 def write_sheets(task: Task, nih: Results, folder: Path) -> None:
@@ -53,9 +44,9 @@ def write_sheets(task: Task, nih: Results, folder: Path) -> None:
         cv2.imwrite(str(folder / f"{task.name}-{start // PER_SHEET + 1}.png"), np.vstack(rows))
 
 
-def reader_checks(task: Task, nih: Results, verdicts: Path | None, weights: str) -> Iterator[Check]:
+def reader_checks(task: Task, nih: Results, verdicts: Path, weights: str) -> Iterator[Check]:
     """Verdicts count only for the weights that they were given on, and for the films drawn now."""
-    rows = read_rows(verdicts, "task", "image_id", "verdict", "weights") if verdicts else ()
+    rows = read_rows(verdicts, "task", "image_id", "verdict", "weights")
     given = {
         row["image_id"]: row
         for row in rows

@@ -44,10 +44,10 @@ class FilmJobs:
         self._mask_rows = rows["masks"]
         return rows
 
-    def measure(self, image: Row, masks: list[Row], tasks: list[str]) -> Rows:
+    def measure(self, image: Row, masks: list[Row], marks: list[Row], tasks: list[str]) -> Rows:
         is_last = list(map(_outline, masks)) == list(map(_outline, self._mask_rows))
         chosen = [all_tasks()[name] for name in tasks]
-        return measure_image(image, masks, chosen, self._masks if is_last else None)
+        return measure_image(image, masks, chosen, self._masks if is_last else None, marks)
 
 
 @lru_cache(maxsize=1)

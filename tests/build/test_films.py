@@ -27,7 +27,7 @@ def film(request):
     if request.param == "simulated":
         return grey(demo_films()[0])
     # A PA film of a patient whom the networks never saw.
-    return grey(request.getfixturevalue("shared_data") / "nih/images/00000005_000.jpg")
+    return grey(request.getfixturevalue("shared_data") / "nih_fresh/images/00000029_000.jpg")
 
 
 def test_every_form_of_a_film_gives_one_ctr(film, tmp_path):

@@ -124,8 +124,16 @@ def test_experimental_tasks_are_released_only_on_request(demo):
     assert set(released["status"]) == {"validated"}
 
 
-def test_templates_name_only_overlays_that_exist():
-    for words in task_wordings().values():
+def test_no_question_on_marks_claims_to_see_the_aortas_inner_wall(items):
+    asked = items[items["task"] == "descending_aorta_enlargement"]
+    assert asked["question"].str.contains("middle of the spine").any()
+    assert not asked["question"].str.contains("width of the descending aorta|dilated desc").any()
+    assert "greatest width" in task_wordings()["descending_aorta_enlargement"].method.right
+
+
+@pytest.mark.parametrize("visible_edges", [False, True])
+def test_templates_name_only_overlays_that_exist(visible_edges):
+    for words in task_wordings(visible_edges).values():
         assert {*words.needs, *words.arguable} <= set(overlay_specs())
         assert min(map(len, (words.init, words.measurement, words.decision))) > 1
 

@@ -64,10 +64,10 @@ def test_faults_beside_the_key_are_found(checked, chosen, change, fault):
 
 
 def test_a_template_that_inverts_its_question_stops_the_release(demo_copy, monkeypatch):
-    inverted = task_wordings()["cardiomegaly"].model_copy(
+    inverted = task_wordings(visible_edges=True)["cardiomegaly"].model_copy(
         update={"init": ("Is the heart's size normal?",)}
     )
-    monkeypatch.setitem(task_wordings(), "cardiomegaly", inverted)
+    monkeypatch.setitem(task_wordings(visible_edges=True), "cardiomegaly", inverted)
     with pytest.raises(CxrforgeError, match="keys do not follow from the tables"):
         build(DEMO_COHORT, demo_copy, release={"seed": 1})
     assert [path.name for path in demo_copy.glob("releases/*")] == ["1.0.0"]

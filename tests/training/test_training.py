@@ -1,41 +1,48 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch.nn import functional
 
+from pipeline.resources import WEIGHTS
+from pipeline.segmentation.heatmaps import read_marks
+from pipeline.segmentation.marks import Layout
 from pipeline.training import loop
-from pipeline.training.augment import reframe
-from pipeline.training.masks import UNKNOWN, mask_loss
-from pipeline.validation.check import Check, auc, dice, mean
-from pipeline.validation.splits import image_ids, patients
+from pipeline.training.augment import View, random_framing
+from pipeline.training.losses import landmark_loss
+from pipeline.training.splits import image_ids, patients
 
 
-def test_the_written_out_gradient_is_autograds():
-    torch.manual_seed(0)
-    logits = torch.randn(2, 3, 8, 8, requires_grad=True)
-    targets = (torch.rand(2, 3, 8, 8) > 0.5).float()
-    known = torch.ones(2, 3, 1, 1)
-    targets[0, 1], known[0, 1] = UNKNOWN, 0
-    truth, guess = targets * known, logits.sigmoid() * known
-    overlap = (2 * (truth * guess).sum((0, 2, 3)) + 1) / ((truth**2 + guess**2).sum((0, 2, 3)) + 1)
-    plain = (
-        3 * functional.binary_cross_entropy_with_logits(logits, truth, weight=known)
-        - overlap.mean()
+@pytest.mark.parametrize("seed", range(8))
+def test_a_film_and_its_marks_move_together(seed):
+    random, pixels = np.random.default_rng(seed), np.zeros((200, 300), np.uint8)
+    pixels[86:94, 126:134] = 255
+    view = View(random, random_framing(random, np.array([0, 0, 1, 1])), mirrored=seed % 2)
+    shown = view.show(pixels, 96, 128)
+    centre = [np.average(at + 0.5, weights=shown) for at in np.indices(shown.shape)[::-1]]
+    assert view.place(np.array([[130 / 300, 90 / 200]]))[0] * (96, 128) == pytest.approx(
+        centre, abs=0.2
     )
-    gradients = [
-        torch.autograd.grad(loss, logits)[0] for loss in (plain, mask_loss(logits, targets))
-    ]
-    torch.testing.assert_close(*gradients)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_an_image_and_its_labels_move_together(seed):
-    pixels = np.zeros((128, 128), np.uint8)
-    pixels[40:80, 30:60] = 255
-    image, labels = reframe(
-        np.random.default_rng(seed), [pixels, pixels[::2, ::2].copy()], 128, 64, 0.2
+def test_the_loss_is_least_where_the_marks_are_read_back():
+    layout, nan = (
+        Layout((), {"seen": "xy", "hidden": "x", "unmarked": "x"}, ("line",), 0, 0),
+        np.nan,
     )
-    assert dice(image[::2, ::2] > 0.5, labels > 0.5) > 0.9
+    points = torch.tensor([[[5.3, 9.8, 1], [nan, nan, 0], [nan, nan, nan]]])
+    lines = torch.tensor([[[[7.2, 1] if 4 <= row < 12 else [nan, 0] for row in range(16)]]])
+    outputs = torch.zeros(1, layout.channels, 16, 16, requires_grad=True)
+    optimiser = torch.optim.Adam([outputs], 0.1)
+    for _ in range(300):
+        optimiser.zero_grad()
+        landmark_loss(layout, outputs, torch.empty(0), points, lines).backward()
+        optimiser.step()
+    marks = read_marks(outputs[0].detach().numpy(), layout, np.ones(2), np.zeros(2))
+    assert marks["seen"].points[0] == pytest.approx([5.3, 9.8], abs=0.1)
+    assert marks["line"].points[[0, -1]].ravel() == pytest.approx([7.2, 4.5, 7.2, 11.5], abs=0.1)
+    seen = [marks[name].visibility for name in layout.points]
+    assert seen == pytest.approx([1, 0, 0.5], abs=0.05)
 
 
 def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
@@ -65,20 +72,14 @@ def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch)
     torch.testing.assert_close(train("broken.pt", 4), train("whole.pt", 6))
 
 
-def test_no_patient_is_in_two_splits(shared_data):
-    for collections in (["nih"], ["lungs", "airways"]):
-        seen, unseen = (
-            {
-                patients(shared_data, name)[film]
-                for name in collections
-                for film in image_ids(shared_data, name, split)
-            }
-            for split in ("train", "test")
-        )
-        assert seen and unseen and not seen & unseen
+def test_the_bundled_networks_never_met_a_test_patient(shared_data):
+    seen = pd.read_csv(WEIGHTS / "seen_films.csv", dtype=str)
+    for collection in ("nih_fresh", "wingspan", "airways"):
+        patient_of = patients(shared_data, collection)
+        tested = {patient_of[film] for film in image_ids(shared_data, collection, "test")}
+        met = set(seen["patient_id"][seen["collection"] == collection.removesuffix("_fresh")])
+        assert tested and met and not tested & met
 
 
-def test_validation_figures():
-    assert auc([3, 2], [2, 1, 0]) == (pytest.approx(5.5 / 6), 5)
-    assert Check("a", "b", 0.5, 9, at_most=0.5).met
-    assert Check("a", "b", *mean([]), at_least=0).met is False
+def test_the_bundled_weights_stay_under_45_megabytes():
+    assert sum(path.stat().st_size for path in WEIGHTS.rglob("*.safetensors")) < 45e6

@@ -23,8 +23,9 @@ MIN_CONFIDENCE = 0.8
 
 
 @cache
-def overlay_specs() -> dict[str, OverlaySpec]:
-    groups = [common_wording().overlays, *(words.overlays for words in task_wordings().values())]
+def overlay_specs(visible_edges: bool = False) -> dict[str, OverlaySpec]:
+    wordings = task_wordings(visible_edges).values()
+    groups = [common_wording().overlays, *(words.overlays for words in wordings)]
     return {name: spec for group in groups for name, spec in group.items()}
 
 
@@ -40,14 +41,17 @@ class FilmOverlays:
     def get(self, name: str) -> Overlay:
         return Overlay(*self._shapes(overlay_specs()[name]))
 
-    def is_presentable(self, name: str) -> bool:
+    def can_draw(self, name: str) -> bool:
         try:
             overlay = self.get(name)
         except KeyError:
             return False
-        confidences = sorted(row["confidence"] or 1 for row in overlay.masks)
-        if not confidences:
-            return bool(overlay.segments)
+        return bool(overlay.masks or overlay.segments)
+
+    def is_presentable(self, name: str) -> bool:
+        if not self.can_draw(name):
+            return False
+        confidences = sorted(row["confidence"] or 1 for row in self.get(name).masks) or [1]
         return bool(confidences[len(confidences) // 2] >= MIN_CONFIDENCE)
 
     def guide(self, task: str, spec: GuideSpec) -> Overlay:

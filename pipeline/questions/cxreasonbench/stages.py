@@ -11,6 +11,7 @@ from pipeline.questions.cxreasonbench.wording import common_wording, task_wordin
 from pipeline.questions.item import Turn, cited
 from pipeline.questions.suite import Draft, Material
 from pipeline.questions.templating import fill
+from pipeline.tasks.task import COMMON_CHECKS
 
 
 class Stages:
@@ -19,7 +20,8 @@ class Stages:
     ) -> None:
         self.case, self._overlays, self._draft = case, overlays, draft
         task = case.task.name
-        self._common, self._words = common_wording(), task_wordings()[task]
+        self._visible_edges = material.rules.visible_edges
+        self._common, self._words = common_wording(), task_wordings(self._visible_edges)[task]
         self._thresholds = material.rules.tasks[task].threshold.values
         self._rule = [{"table": "qc_rules", "task": task, "threshold": self._thresholds}]
         self._finding = [
@@ -31,7 +33,8 @@ class Stages:
     @property
     def is_possible(self) -> bool:
         """Stage 2 needs four overlays, which a segmenter with few structures may not give."""
-        return len(self._words.needs) + len(self._wrong_overlays) >= SHOWN
+        enough = len(self._words.needs) + len(self._wrong_overlays) >= SHOWN
+        return enough and all(map(self._overlays.can_draw, self._words.needs))
 
     def diagnosis(self, chance: random.Random, lead_in: str = "") -> list[Turn]:
         question = f"{lead_in} {self._ask(self._words.init, chance)}".strip()
@@ -83,7 +86,7 @@ class Stages:
                 self._ask(
                     self._common.guided_anatomy if name == needs[0] else self._common.next_part,
                     chance,
-                    part=overlay_specs()[name].name,
+                    part=overlay_specs(self._visible_edges)[name].name,
                 ),
                 [*self._common.image_options, self._common.none_of_the_above],
                 [self._common.image_options[shown.index(name)]],
@@ -105,8 +108,7 @@ class Stages:
         evidence = self._finding + [
             cited("measurements", row, "image_id", "task", "name", "value")
             for row in self._overlays.measurements
-            if row["task"] == task.name
-            and row["name"] not in (*task.checks, "confidence", "spread")
+            if row["task"] == task.name and row["name"] not in (*task.checks, *COMMON_CHECKS)
         ]
         return [Turn(question, options, [self.case.outcome], evidence, images, scale.chance)]
 
@@ -130,7 +132,8 @@ class Stages:
         self, kind: str, phrasings: Sequence[str], chance: random.Random
     ) -> list[Turn]:
         own = getattr(self._words, kind)
-        others = [getattr(w, kind).right for w in task_wordings().values() if w is not self._words]
+        wordings = task_wordings(self._visible_edges).values()
+        others = [getattr(words, kind).right for words in wordings if words is not self._words]
         # The near miss is among the first three, so it is never the mark of a second round.
         wrong = [own.near_miss, *chance.sample(others, len(others))]
         return [

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 from pipeline.tasks import all_tasks
-from pipeline.toml_files import Section, read_toml, validated
+from pipeline.toml_files import Section, merged, read_toml, validated
 
 FOLDER = Path(__file__).with_name("templates")
 Phrasings = tuple[str, ...]
@@ -98,7 +98,17 @@ def common_wording() -> CommonWording:
     return validated(CommonWording, read_toml(FOLDER / "common.toml"), FOLDER / "common.toml")
 
 
+def task_wordings(visible_edges: bool = False) -> dict[str, TaskWording]:
+    """With `visible_edges`, a template's section of that name replaces the texts in it."""
+    return _wordings(visible_edges)
+
+
 @cache
-def task_wordings() -> dict[str, TaskWording]:
-    paths = {name: FOLDER / f"{name}.toml" for name in all_tasks()}
-    return {name: validated(TaskWording, read_toml(path), path) for name, path in paths.items()}
+def _wordings(visible_edges: bool) -> dict[str, TaskWording]:
+    wordings = {}
+    for name in all_tasks():
+        values = read_toml(path := FOLDER / f"{name}.toml")
+        changes = values.pop("visible_edges", {})
+        chosen = merged(values, changes) if visible_edges else values
+        wordings[name] = validated(TaskWording, chosen, path)
+    return wordings

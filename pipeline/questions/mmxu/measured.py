@@ -10,6 +10,7 @@ from pipeline.qc.suite_rules import Measure
 from pipeline.questions.mmxu.candidate import UNCHANGED, Comparison, pair_fault
 from pipeline.questions.suite import Material
 from pipeline.tables.schema import Row
+from pipeline.tasks.stage import pixel_stretch
 
 # A patient with a hundred films would otherwise give five thousand pairs.
 NEAREST_PRIORS = 8
@@ -110,7 +111,7 @@ class _Comparer:
         return "the order of the visits is unknown" if film["visit_order"] is None else None
 
     def _incomparable(self, prior: Row, film: Row) -> str | None:
-        stretch = _pixel_shape(film) / _pixel_shape(prior)
+        stretch = pixel_stretch(film) / pixel_stretch(prior)
         if self._measure.same_pixel_shape and abs(stretch - 1) > PIXEL_SHAPE_TOLERANCE:
             return "the source squashed the two films differently"
         for rule, values in self._tolerances:
@@ -118,17 +119,10 @@ class _Comparer:
             if before is None or after is None:
                 return "the lungs could not be compared"
             if rule.measurement.endswith("_aspect"):
-                before, after = before * _pixel_shape(prior), after * _pixel_shape(film)
+                before, after = before * pixel_stretch(prior), after * pixel_stretch(film)
             if abs(after - before) > rule.max_difference:
                 return rule.reason
         return None
-
-
-def _pixel_shape(film: Row) -> float:
-    """A pixel's height over its width, where the source has squashed the film."""
-    if not (film["original_width"] and film["original_height"]):
-        return 1
-    return float(film["original_height"] / film["height"] * film["width"] / film["original_width"])
 
 
 def _measurements(material: Material, task: str, name: str) -> dict[str, float]:

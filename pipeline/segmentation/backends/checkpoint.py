@@ -1,4 +1,4 @@
-"""A segmentation-models-pytorch checkpoint: the bundled one, or a user's own."""
+"""A segmentation-models-pytorch checkpoint of the user's own."""
 
 import json
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from pipeline.fingerprint import digest, file_digest
 from pipeline.imaging.arrays import Array, resize
 from pipeline.imaging.radiograph import SQUARE_SIZE, Radiograph
 from pipeline.segmentation.network_input import imagenet_input, input_from_ranks, network_input
-from pipeline.segmentation.protocol import SEGMENTER, Draw, Grid, Networks, Region
+from pipeline.segmentation.protocol import SEGMENTER, Draw, Drawn, Grid, Networks
 from pipeline.segmentation.regions import region_from_logits
 from pipeline.segmentation.structures import AIRWAYS, STRUCTURES
 from pipeline.text_files import read_text
@@ -44,17 +44,18 @@ class CheckpointDrawing:
     input_channels: int
     output: str
 
-    def __call__(self, film: Radiograph, grid: Grid, networks: Networks) -> dict[str, Region]:
+    def __call__(self, film: Radiograph, grid: Grid, networks: Networks) -> Drawn:
         logits = networks(SEGMENTER, self.prepared(film))
         if self.output == "softmax":
             # Against the best rival, so that the winning class alone is above zero.
             second, best = np.sort(logits, axis=0)[-2:]
             logits = logits - np.where(logits == best, second, best)
-        return {
+        regions = {
             name: region_from_logits(channel, grid, grid.field)
             for name, channel in zip(self.channels, logits, strict=True)
             if name not in UNUSED_CHANNELS
         }
+        return Drawn(regions)
 
     def prepared(self, film: Radiograph) -> Array:
         size = self.input_size
@@ -71,6 +72,8 @@ class CheckpointDrawing:
 class Checkpoint:
     def __init__(self, folder: Path, structures: tuple[str, ...] = ()) -> None:
         self._folder = folder
+        if (folder / "chest.safetensors").is_file():
+            raise CxrforgeError(f'`cxrforge train` wrote {folder}. Set segmenter.kind = "trained".')
         if not ((folder / CONFIG).is_file() and (folder / WEIGHTS).is_file()):
             raise CxrforgeError(
                 f"{folder} needs {CONFIG} and {WEIGHTS}. Write them with the model's "
@@ -110,7 +113,7 @@ class Checkpoint:
             if self._channels.count(name) > 1:
                 raise CxrforgeError(f"{self._folder}: two channels are named '{name}'. Keep one.")
 
-    def network(self) -> "torch.nn.Module":
+    def networks(self) -> "dict[str, torch.nn.Module]":
         from safetensors import SafetensorError
         from safetensors.torch import load_file
 
@@ -130,7 +133,7 @@ class Checkpoint:
                 f"{self._folder / WEIGHTS} does not load into the network that {CONFIG} describes "
                 f"({cause}). Save both again with `save_pretrained`."
             ) from None
-        return network
+        return {SEGMENTER: network}
 
 
 def hub_folder(name: str) -> Path:

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from pipeline.errors import CxrforgeError, ImageError
 from pipeline.imaging.arrays import Mask
 from pipeline.imaging.radiograph import Radiograph
 from pipeline.segmentation.backends.stored import MaskIndex, stored_region
-from pipeline.segmentation.protocol import Draw, Grid, Networks, Region
+from pipeline.segmentation.protocol import Draw, Drawn, Grid, Networks, Region
 from pipeline.sources.csv_table import DELIMITERS, column_name
 
 STRUCTURES = ("right_lung", "left_lung", "heart")
@@ -40,7 +40,7 @@ class RunsDrawing:
     row: dict[str, str]
     table: str
 
-    def __call__(self, film: Radiograph, grid: Grid, networks: Networks) -> dict[str, Region]:
+    def __call__(self, film: Radiograph, grid: Grid, networks: Networks) -> Drawn:
         row = self.row
         try:
             height = int(float(row.get("height") or film.height))
@@ -51,10 +51,11 @@ class RunsDrawing:
         except (ValueError, KeyError, OverflowError) as error:
             message = f"its row in {self.table} is damaged ({error}). Download the table again."
             raise ImageError("bad_mask", message) from None
-        return {
+        regions = {
             name: Region(stored_region(mask, film, grid, self.table).mask, confidence=quality)
             for name, mask in masks.items()
         }
+        return Drawn(regions)
 
 
 class CheXmask:
@@ -93,8 +94,8 @@ class CheXmask:
             row = self._cells(self._file.read(place.length))
         return RunsDrawing(row, str(self._path))
 
-    def network(self) -> None:
-        return None
+    def networks(self) -> dict[str, Any]:
+        return {}
 
     def _read_header(self, records: Iterator[tuple[int, bytes]]) -> str:
         for _, (_, record) in zip(range(30), records, strict=False):

@@ -15,7 +15,7 @@ from pipeline.imaging.arrays import Box
 from pipeline.imaging.radiograph import Radiograph
 from pipeline.segmentation.backends.cxas_classes import CLASSES, our_names, with_midline
 from pipeline.segmentation.network_input import imagenet_input
-from pipeline.segmentation.protocol import SEGMENTER, Draw, Grid, Networks, Region
+from pipeline.segmentation.protocol import SEGMENTER, Draw, Drawn, Grid, Networks
 from pipeline.segmentation.regions import region_from_logits
 
 if TYPE_CHECKING:
@@ -28,12 +28,13 @@ INPUT_SIZE = 512
 class CxasDrawing:
     size: int
 
-    def __call__(self, film: Radiograph, grid: Grid, networks: Networks) -> dict[str, Region]:
+    def __call__(self, film: Radiograph, grid: Grid, networks: Networks) -> Drawn:
         # The whole image, squashed: that is how CXAS was trained and how CheXStruct runs it.
         square = cv2.resize(film.pixels, (self.size, self.size), interpolation=cv2.INTER_NEAREST)
         channels = zip(CLASSES, networks(SEGMENTER, imagenet_input(square)), strict=True)
         whole = Box(0, 0, grid.width, grid.height)
-        return with_midline({name: region_from_logits(one, grid, whole) for name, one in channels})
+        regions = {name: region_from_logits(one, grid, whole) for name, one in channels}
+        return Drawn(with_midline(regions))
 
 
 class Cxas:
@@ -53,7 +54,7 @@ class Cxas:
     def drawing(self, image_id: str) -> Draw:
         return CxasDrawing(INPUT_SIZE)
 
-    def network(self) -> "torch.nn.Module":
+    def networks(self) -> "dict[str, torch.nn.Module]":
         import torch
 
         from pipeline.segmentation.backends.cxas_network import CxasNetwork
@@ -78,7 +79,7 @@ class Cxas:
                 f"{self._weights} is not a CXAS UNet-ResNet50 checkpoint that can be loaded safely "
                 f"({cause}). Download it again, or name another file in segmenter.path."
             ) from None
-        return network
+        return {SEGMENTER: network}
 
 
 def _usual_download() -> Path:

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -12,7 +13,7 @@ from pipeline.fingerprint import digest
 from pipeline.imaging.radiograph import Radiograph
 from pipeline.segmentation.backends.cxas_classes import CLASSES, our_names, with_midline
 from pipeline.segmentation.backends.stored import MaskIndex, stored_region
-from pipeline.segmentation.protocol import Draw, Grid, Networks, Region
+from pipeline.segmentation.protocol import Draw, Drawn, Grid, Networks
 
 # Our own names are accepted too, so that masks from any tool can be used.
 BY_FILE_NAME = {
@@ -26,7 +27,7 @@ NETWORK_SHAPE = (512, 512)
 class PngDrawing:
     files: dict[str, str]
 
-    def __call__(self, film: Radiograph, grid: Grid, networks: Networks) -> dict[str, Region]:
+    def __call__(self, film: Radiograph, grid: Grid, networks: Networks) -> Drawn:
         regions = {}
         for name, path in self.files.items():
             try:
@@ -37,7 +38,7 @@ class PngDrawing:
             regions[name] = stored_region(
                 mask, film, grid, path, any_aspect=mask.shape == NETWORK_SHAPE
             )
-        return with_midline(regions)
+        return Drawn(with_midline(regions))
 
 
 class CxasPngFolder:
@@ -58,6 +59,9 @@ class CxasPngFolder:
             )
         self.structures = our_names(tuple(sorted(classes)))
 
+    def has(self, image_id: str) -> bool:
+        return self._folders.find(image_id) is not None
+
     def stored_version(self, image_id: str) -> str:
         states = {name: path.stat() for name, path in self._files(image_id).items()}
         return digest(
@@ -72,8 +76,8 @@ class CxasPngFolder:
             )
         return PngDrawing({name: str(path) for name, path in files.items()})
 
-    def network(self) -> None:
-        return None
+    def networks(self) -> dict[str, Any]:
+        return {}
 
     def _files(self, image_id: str) -> dict[str, Path]:
         folder = self._folders.find(image_id)

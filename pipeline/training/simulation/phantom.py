@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.random import Generator
 
 from pipeline.imaging.arrays import Array, Box, Mask, bounding_box, large_components
 from pipeline.training.simulation.anatomy import Anatomy
@@ -16,24 +15,23 @@ from pipeline.training.simulation.surroundings import draw_surroundings
 
 # The part of the canvas that the scan fills.
 FRAME = Box(52, 45, 400, 384)
-# How much each layer adds, with the range that training draws from.
+# How much each layer adds.
 WEIGHTS = {
-    "soft": (1.0, 0.8, 1.1),
-    "heart": (0.85, 0.6, 1.1),
-    "knob": (0.4, 0.1, 0.7),
-    "descending": (0.6, 0.25, 0.9),
-    "airway": (1.0, 0.5, 1.3),
-    "spine": (1.5, 0.3, 2.2),
-    "ribs": (1.6, 0.3, 2.0),
-    "rib_plates": (4.0, 0.5, 7.0),
-    "rib_rims": (5.0, 0.0, 9.0),
-    "clavicles": (2.2, 0.7, 3.0),
-    "blades": (6.0, 0.5, 7.0),
-    "ridges": (1.4, 0.5, 2.2),
-    "humeri": (2.2, 1.0, 4.0),
-    "anterior_ribs": (3.0, 0.0, 9.0),
-    "spinous_tips": (1.5, 0.0, 4.0),
-    "breasts": (0.0, -25.0, 55.0),
+    "soft": 1.0,
+    "heart": 0.85,
+    "knob": 0.4,
+    "descending": 0.6,
+    "airway": 1.0,
+    "spine": 1.5,
+    "ribs": 1.6,
+    "rib_plates": 4.0,
+    "rib_rims": 5.0,
+    "clavicles": 2.2,
+    "blades": 6.0,
+    "ridges": 1.4,
+    "humeri": 2.2,
+    "anterior_ribs": 3.0,
+    "spinous_tips": 1.5,
 }
 
 
@@ -42,12 +40,9 @@ class Phantom:
     layers: dict[str, Array]
     masks: dict[str, Mask]
 
-    def film(self, random: Generator | None = None) -> Array:
-        """An 8-bit film. With `random`, each layer is fainter or stronger than usual."""
-        total = np.zeros_like(self.layers["soft"])
-        for name, (usual, least, most) in WEIGHTS.items():
-            total += max(0, random.uniform(least, most) if random else usual) * self.layers[name]
-        return develop(total)
+    def film(self) -> Array:
+        """In 8 bits."""
+        return develop(np.sum([weight * self.layers[name] for name, weight in WEIGHTS.items()], 0))
 
 
 def frontal_phantom(projection: Projection, anatomy: Anatomy, frame: Box = FRAME) -> Phantom:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.random import Generator
 
 from pipeline.imaging.arrays import Array
 from pipeline.training.simulation.ct import VOXEL_MM, Body
@@ -24,10 +23,6 @@ class Pose:
 
 # Millimetres of each tissue and organ along each ray, on a canvas of 1 mm pixels.
 Projection = dict[str, Array]
-
-
-def random_pose(random: Generator) -> Pose:
-    return Pose(random.normal(0, 3.5), random.uniform(-4, 15), from_front=random.random() < 0.4)
 
 
 def project(body: Body, pose: Pose) -> Projection:

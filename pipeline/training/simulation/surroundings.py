@@ -1,4 +1,4 @@
-"""Draws what a real film shows and this CT does not, so that a network learns to look past it."""
+"""Draws what a real film shows and this CT does not."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ ANTERIOR_RIB_SPACING = 30
 
 def draw_surroundings(chest: Chest, anatomy: Anatomy) -> dict[str, Array]:
     lungs = chest.lungs
-    arms, breasts = [], []
+    arms = []
     for wall, outward in ((lungs.x_min, -1), (lungs.x_max, 1)):
         top, shoulder = lungs.y_min, wall + outward * 42
         elbow = (shoulder + outward * anatomy.arm_spread, top + 330, 36)
@@ -22,16 +22,12 @@ def draw_surroundings(chest: Chest, anatomy: Anatomy) -> dict[str, Array]:
             )
         )
         arms.append(tube([(shoulder, top + 50, 50), elbow]))
-        across = (COLUMNS - wall + outward * 38) / 72
-        down = (ROWS - chest.dome_y - anatomy.breast_below_dome + 62) / 62
-        breasts.append(np.sqrt((1 - across**2 - down**2).clip(0)) * (down / 1.5 + 0.6).clip(0, 1))
     spines = [
         tube([(chest.spinous_x[y], y - 4, 2.2), (chest.spinous_x[y], y + 4, 3.8)])
         for y in range(lungs.y_min - 18, lungs.y_min + 130, VERTEBRA_HEIGHT)
     ]
     return {
         "arms": 1.25 * np.maximum.reduce(arms),
-        "breasts": np.maximum.reduce(breasts),
         "anterior_ribs": _anterior_ribs(chest, anatomy),
         "spinous_tips": np.sum(
             [tip - 0.9 * np.sqrt((tip**2 - 22).clip(0)) for tip in spines], axis=0

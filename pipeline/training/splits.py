@@ -9,7 +9,8 @@ from pipeline.sources.csv_table import read_rows
 
 Split = Literal["train", "tune", "test"]
 # Percent of patients for training, then for tuning. The rest are only ever reported on.
-SHARES = {"wingspan": (65, 15), "nih": (40, 15), "covid": (65, 0)}
+SHARES = {"wingspan": (65, 15), "nih": (87, 13), "hannover": (100, 0), "covid": (65, 0)}
+SHARES["nih_fresh"] = (0, 0)
 # These two were drawn from one collection and share patients, so they share one split.
 COVID_COLLECTIONS = ("lungs", "airways")
 
@@ -32,8 +33,11 @@ def patients(data: Path, collection: str) -> dict[str, str]:
     if collection in COVID_COLLECTIONS:
         rows = read_rows(data / collection / "credits.csv", "image_id", "patient_id")
         return {row["image_id"]: row["patient_id"] for row in rows}
+    if collection == "hannover":
+        rows = read_rows(data / collection / "manifest.csv", "path", "patient_id")
+        return {Path(row["path"]).stem: row["patient_id"] for row in rows}
     names = sorted(path.stem for path in (data / collection / "images").glob("[!.]*"))
-    return {name: str(int(name[:8])) if collection == "nih" else name for name in names}
+    return {name: str(int(name[:8])) if "nih" in collection else name for name in names}
 
 
 def image_ids(data: Path, collection: str, split: Split) -> list[str]:

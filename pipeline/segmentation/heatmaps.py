@@ -1,0 +1,71 @@
+"""Reads marks off a landmark network's output. Places are in its cells, from the corner."""
+
+import numpy as np
+
+from pipeline.imaging.arrays import Array
+from pipeline.imaging.runs import runs
+from pipeline.segmentation.marks import SEEN_FROM, Layout, Mark
+
+# How far from its peak a heatmap still counts towards the place, in cells.
+PEAK_REACH = 2.5
+# Even a network that is sure spreads its heat this far, in cells, because it was taught to.
+TAUGHT_DEVIATION = 0.6
+LINE_POINTS, FEWEST_ROWS = 9, 5
+
+
+def read_marks(output: Array, layout: Layout, scale: Array, corner: Array) -> dict[str, Mark]:
+    """`scale` is a cell's width and height, and `corner` the map's top left, in the file."""
+    places, seen = np.split(output[len(layout.masks) :], 2)
+    count, marks = len(layout.points), {}
+    heat = _softmax(places[:count], (1, 2))
+    (x, x_error), (y, y_error) = _peak(heat.sum(axis=1)), _peak(heat.sum(axis=2))
+    errors = {"x": x_error * scale[0], "y": y_error * scale[1]}
+    errors["xy"] = np.hypot(errors["x"], errors["y"])
+    visibility = _sigmoid((heat * seen[:count]).sum(axis=(1, 2)))
+    for at, (name, axis) in enumerate(layout.points.items()):
+        place = corner + scale * np.array([[x[at], y[at]]])
+        marks[name] = Mark(place, errors[axis][at : at + 1], float(visibility[at]))
+    for name, scores, seen_scores in zip(layout.lines, places[count:], seen[count:], strict=True):
+        marks[name] = _line(scores, seen_scores, scale, corner)
+    return marks
+
+
+def _line(scores: Array, seen_scores: Array, scale: Array, corner: Array) -> Mark:
+    """Over the longest stretch of rows on which it is seen, or else comes nearest to that."""
+    heat = _softmax(scores, (1,))
+    x, error = _peak(heat)
+    seen = _sigmoid((heat * seen_scores).sum(axis=1))
+    stretches = runs(seen >= min(SEEN_FROM, 0.7 * seen.max()))
+    first, last = max(stretches, key=lambda run: run[1] - run[0], default=(0, 0))
+    long_enough = last - first + 1 >= FEWEST_ROWS
+    levels = np.linspace(first, max(last, first + 1), LINE_POINTS)
+    rows = np.arange(len(x))
+    points = np.column_stack([np.interp(levels, rows, x), levels + 0.5])
+    visibility = float(seen[first : last + 1].mean()) if long_enough else 0
+    return Mark(corner + scale * points, np.interp(levels, rows, error) * scale[0], visibility)
+
+
+def _peak(shares: Array) -> tuple[Array, Array]:
+    """For each distribution: the centre of its main peak, and the whole one's deviation from it.
+
+    The plain mean would fall between two candidates, and pull every odd place to the usual one.
+    """
+    cells = np.arange(shares.shape[1], dtype=np.float32) + 0.5
+    centre = cells[shares.argmax(axis=1)]
+    for _ in range(3):
+        near = shares * np.exp(-0.5 * ((cells - centre[:, None]) / PEAK_REACH) ** 2)
+        centre = near @ cells / near.sum(axis=1)
+    variance = (shares * (cells - centre[:, None]) ** 2).sum(axis=1)
+    return centre, np.sqrt((variance - TAUGHT_DEVIATION**2).clip(0.02))
+
+
+def _softmax(scores: Array, axes: tuple[int, ...]) -> Array:
+    # The floor keeps the sums clear of denormal numbers, on which a CPU is very slow.
+    weights = np.exp((scores - scores.max(axis=axes, keepdims=True)).clip(-30))
+    shares: Array = weights / weights.sum(axis=axes, keepdims=True)
+    return shares
+
+
+def _sigmoid(scores: Array) -> Array:
+    shares: Array = 0.5 + 0.5 * np.tanh(scores / 2)
+    return shares

@@ -1,0 +1,94 @@
+"""`cxrforge train` on a few simulated films."""
+
+import json
+import re
+import tomllib
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from flows.cli import app
+from pipeline.resources import PROJECTION, WEIGHTS
+from pipeline.training.own_films import own_course
+from pipeline.training.simulation.anatomy import Anatomy
+from pipeline.training.simulation.phantom import frontal_phantom
+from pipeline.training.simulation.projector import load_projection
+from tests.support import build, findings, table
+
+
+def train(*arguments):
+    return CliRunner().invoke(app, ["train", *map(str, arguments)])
+
+
+def test_fine_tuning_moves_a_mark_on_a_held_out_patient(small_source, tmp_path):
+    build(small_source, tmp_path / "before", "findings")
+    rows = table(tmp_path / "before", "landmarks")
+    knobs = rows[rows["name"] == "aortic_knob"]
+    points = tmp_path / "points.jsonl"
+    points.write_text(
+        "\n".join(
+            json.dumps({"image_id": f"{row.image_id}.jpg", "aortic_knob": [row.x + 9, row.y]})
+            for row in knobs.itertuples()
+        )
+    )
+    done = train(small_source, "--points", points, "--out", tmp_path / "mine", "--steps", 14)
+    assert done.exit_code == 0, done.output
+    before, after = re.search(r"aortic_knob \| 1 \| (\S+) \| (\S+)", done.output).groups()
+    assert float(after) < 0.8 * float(before)
+    seen = pd.read_csv(tmp_path / "mine/seen_films.csv")
+    assert seen["use"].value_counts().to_dict() == {"train": 3, "tune": 1}
+
+    settings = tomllib.loads(done.output[done.output.index("[segmenter]") :])
+    build(small_source, tmp_path / "after", "findings", **settings)
+    old, new = (findings(tmp_path / name, "cardiomegaly") for name in ("before", "after"))
+    assert new["value"].tolist() == old["value"].tolist()
+    assert set(new["status"]) == {"unvalidated"}
+
+
+def test_a_cxas_folder_gives_masks_and_marks_and_no_patient_is_on_both_sides(tmp_path):
+    phantom = frontal_phantom(load_projection(PROJECTION), Anatomy(clavicle_gaps=(28, 14)))
+    names = {"heart": "heart", "right lung": "right_lung", "left lung": "left_lung"}
+    names |= {"clavicle right": "right_clavicle", "clavicle left": "left_clavicle"}
+    (tmp_path / "films").mkdir()
+    for film in "abc":
+        cv2.imwrite(str(tmp_path / f"films/{film}.png"), phantom.film())
+        (tmp_path / "masks" / film).mkdir(parents=True)
+        for theirs, ours in names.items():
+            mask = phantom.masks[ours] * np.uint8(255)
+            cv2.imwrite(str(tmp_path / f"masks/{film}/{theirs}.png"), mask)
+    (tmp_path / "films/manifest.csv").write_text("path,patient_id\na.png,1\nb.png,2\nc.png,1\n")
+    both = ["chest", "mediastinum"]
+    course = own_course(tmp_path / "films", [], tmp_path / "masks", WEIGHTS, both, 1, 0.5, print)
+    ((_, training),) = course.pools
+    assert {film.patient for film in training}.isdisjoint(f.patient for f in course.held_out)
+    assert list(course.schedules) == both
+    film = course.held_out[0]
+    end = np.flatnonzero(phantom.masks["right_clavicle"].any(axis=0))[-1]
+    assert film.marks["right_clavicle_end"][0, 0] * film.file_size[0] == pytest.approx(end, abs=2)
+    assert (film.masks["heart"] > 127).mean() == pytest.approx(
+        phantom.masks["heart"].mean(), rel=0.05
+    )
+    # Nothing that a network drew may count as the truth that it is judged by.
+    assert "carina" not in film.marks
+    assert "carina" in training[0].marks
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("other,carina,5,5", "names no film of the source. An id looks like 'film0'"),
+        ("film0,carina,5,5", "Mark films of two patients or more"),
+        ("film0,carina,5000,5\nfilm1,carina,5,5", "film0: carina lies outside the film"),
+    ],
+)
+def test_points_that_do_not_fit_are_refused(rows, message, small_source, tmp_path):
+    (tmp_path / "points.csv").write_text(f"image_id,name,x,y\n{rows}\n")
+    done = train(small_source, "--points", tmp_path / "points.csv", "--out", tmp_path / "mine")
+    assert (done.exit_code, message in " ".join(done.output.split())) == (1, True), done.output
+
+
+def test_training_on_nothing_is_wrong_usage(small_source, tmp_path):
+    assert train(small_source, "--out", tmp_path / "mine").exit_code == 2
