@@ -11,11 +11,12 @@ import filelock
 from pipeline.errors import CxrforgeError, UsageError
 from pipeline.evaluation.conversation import Conversation, MissingReplyError
 from pipeline.evaluation.exam import Exam, open_exam
-from pipeline.evaluation.models import needs_images, open_model, with_address
+from pipeline.evaluation.models import for_function, needs_images, open_model, with_address
+from pipeline.evaluation.models.function import FunctionModel, Turn
 from pipeline.evaluation.models.protocol import Message, Model, Query, RequestFailedError
 from pipeline.evaluation.options import Options
 from pipeline.evaluation.prompts import instructions, prompt
-from pipeline.evaluation.protocol import converse
+from pipeline.evaluation.protocol import ForEach, converse
 from pipeline.evaluation.scoring import Scores, score
 from pipeline.evaluation.store import RunFolder
 from pipeline.fingerprint import stable_fraction
@@ -27,10 +28,17 @@ GIVE_UP_AFTER = 24
 
 
 def evaluate(
-    origin: Path, out: Path, options: Options, on_reply: Callable[[int], None] = lambda _: None
+    origin: Path,
+    out: Path,
+    options: Options,
+    on_reply: Callable[[int], None] = lambda _: None,
+    *,
+    function: Callable[[Turn], str] | None = None,
 ) -> Scores:
-    options = with_address(options)
-    exam = open_exam(origin, options, needs_images(options))
+    """With `function` as the model, `options.model` is only the run's name."""
+    options = for_function(options) if function else with_address(options)
+    with_images = not options.blind if function else needs_images(options)
+    exam = open_exam(origin, options, with_images)
     if (
         options.url
         and exam.restricted
@@ -42,23 +50,23 @@ def evaluate(
         )
     if origin.is_dir() and out.resolve().is_relative_to(origin.resolve()):
         raise UsageError(f"{out} is inside the release, which must not change. Give another --out.")
-    model = open_model(options)
+    model = FunctionModel(function) if function else open_model(options)
     out.mkdir(parents=True, exist_ok=True)
     try:
-        with filelock.FileLock(out / ".lock", timeout=0):
-            asker = _Asker(
-                exam, model, RunFolder.start_or_resume(out, exam, options), options, on_reply
-            )
-            with ThreadPoolExecutor(options.concurrency) as pool:
-                try:
-                    converse(exam.items, asker.replies, options.seed, pool.map)
-                finally:
-                    asker.stopped.set()
-            scores = score(out)
+        lock = filelock.FileLock(out / ".lock", timeout=0).acquire()
     except filelock.Timeout:
         raise CxrforgeError(
             f"Another run is writing to {out}. Wait for it, or use another --out."
         ) from None
+    with lock, ThreadPoolExecutor(options.concurrency) as pool:
+        run = RunFolder.start_or_resume(out, exam, options)
+        asker = _Asker(exam, model, run, options, with_images, on_reply)
+        try:
+            for_each: ForEach = pool.map if options.concurrency > 1 else map
+            converse(exam.items, asker.replies, options.seed, for_each)
+        finally:
+            asker.stopped.set()
+        scores = score(out)
     scores.notes += exam.notes + [
         f"{count:,} requests failed: {why}" for why, count in asker.failures.most_common(3)
     ]
@@ -72,9 +80,11 @@ class _Asker:
         model: Model,
         run: RunFolder,
         options: Options,
+        with_images: bool,
         on_reply: Callable[[int], None],
     ) -> None:
         self._exam, self._model, self._run, self._options = exam, model, run, options
+        self._with_images = with_images
         self._on_reply, self._failures_in_a_row = on_reply, 0
         self._cases: dict[str, list[Row]] = {}
         for item in exam.items:
@@ -101,7 +111,7 @@ class _Asker:
                 self.failures[str(error)] += 1
                 self._failures_in_a_row += 1
                 raise MissingReplyError from None
-            except CxrforgeError:
+            except Exception:
                 self.stopped.set()
                 raise
             self._failures_in_a_row = 0
@@ -115,9 +125,10 @@ class _Asker:
         for asked, reply in [*((v.item, v.reply) for v in conversation.verdicts), (item, None)]:
             # Path 2 asks several questions of the same four images, which are sent once.
             shown = (asked["path"], asked["stage"], asked["images"])
-            paths = asked["images"] if needs_images(options) and shown != last_shown else ()
+            paths = asked["images"] if self._with_images and shown != last_shown else ()
             text = prompt(asked, options.blind, options.likelihood)
-            messages.append(Message("user", text, tuple(map(self._exam.image, paths))))
+            images = tuple(map(self._exam.image, paths))
+            messages.append(Message("user", text, images, asked["item_id"]))
             messages += [] if reply is None else [Message("assistant", reply)]
             last_shown = shown
         return messages

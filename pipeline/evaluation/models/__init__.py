@@ -23,6 +23,15 @@ def with_address(options: Options) -> Options:
     return options.model_copy(update={"url": url})
 
 
+def for_function(options: Options) -> Options:
+    """A function is called on the caller's thread, unless `concurrency` was given."""
+    if options.url or options.likelihood:
+        raise UsageError("A function as the model takes neither `url` nor `likelihood`.")
+    if "concurrency" in options.model_fields_set:
+        return options
+    return options.model_copy(update={"concurrency": 1})
+
+
 def needs_images(options: Options) -> bool:
     return not options.blind and bool(options.url or options.model not in BUILT_IN)
 

@@ -19,6 +19,8 @@ class Message:
     text: str
     # JPEGs, which go before the text.
     images: tuple[bytes, ...] = ()
+    # The item that a user's message asks.
+    item_id: str = ""
 
 
 @dataclass(frozen=True)
