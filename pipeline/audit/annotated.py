@@ -21,6 +21,7 @@ from pipeline.tasks.lungs import LUNGS
 
 # A line of text, and the margin under the last.
 CAPTION_HEIGHT = 36
+DRAWN_FROM = ("masks", "landmarks", "measurements", "findings")
 
 
 def write_annotated(
@@ -31,7 +32,8 @@ def write_annotated(
     boxes += filter(None, (json.loads(item["details"] or "{}").get("box") for item in items))
     pictures = []
     for film in films:
-        overlay = _overlay(built, film, tasks, with_landmarks=bool(items))
+        rows = {name: built.rows(name, film["image_id"]) for name in DRAWN_FROM}
+        overlay = film_overlay(rows | {"images": [film]}, tasks, with_landmarks=bool(items))
         outlines = tuple(side for box in boxes for side in box_outline(*box))
         picture = Canvas(built.film(film)).draw(
             replace(overlay, segments=overlay.segments + outlines, captions=())
@@ -44,11 +46,10 @@ def write_annotated(
         partial.write_bytes(cv2.imencode(path.suffix.lower(), np.hstack(pictures))[1].tobytes())
 
 
-def _overlay(built: Built, film: Row, tasks: list[str], with_landmarks: bool) -> Overlay:
-    masks, landmarks, measurements, findings = (
-        built.rows(table, film["image_id"])
-        for table in ("masks", "landmarks", "measurements", "findings")
-    )
+def film_overlay(rows: dict[str, list[Row]], tasks: list[str], with_landmarks: bool) -> Overlay:
+    """`rows` holds one film's rows of `images` and of the tables in `DRAWN_FROM`."""
+    (film,) = rows["images"]
+    masks, landmarks, measurements, findings = (rows[name] for name in DRAWN_FROM)
     captions = tuple(
         f"{row['task']} {reasons.interval(row)}: {reasons.verdict(row)}".replace("±", "+/-")
         for row in findings

@@ -36,13 +36,13 @@ def place_on_masks(anatomy: Anatomy, reading: Reading) -> None:
 def place_on_marks(anatomy: Anatomy, reading: Reading) -> None:
     edge = anatomy.mark("ascending_aorta_edge")
     reading.mark("heart_point", *anatomy.point("right_heart_border"))
-    reading.mark("trachea_point", *edge.points[0], edge.uncertainty[0], edge.visibility)
+    x, y = edge.points.T
+    reading.mark("trachea_point", x[0], y[0], edge.uncertainty[0], edge.visibility)
     _check_the_line(anatomy, reading)
-    beyond = [x_on_line(reading, *LINE, y) - x for x, y in edge.points[1:]]
-    at = 1 + int(np.argmax(beyond))
-    reading.mark("bulge_point", *edge.points[at], edge.uncertainty[at], edge.visibility)
+    at = max(range(1, len(x)), key=lambda at: x_on_line(reading, *LINE, y[at]) - x[at])
+    reading.mark("bulge_point", x[at], y[at], edge.uncertainty[at], edge.visibility)
     reading.share(anatomy, place_chest_walls)
-    reading.record("aorta_length", np.ptp(edge.points[:, 1]) / anatomy.thorax.width)
+    reading.record("aorta_length", (y[-1] - y[0]) / anatomy.thorax.width)
 
 
 def _check_the_line(anatomy: Anatomy, reading: Reading) -> None:

@@ -5,21 +5,40 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
+import pyarrow as pa
 
 from pipeline.fingerprint import code_digest
 from pipeline.imaging.arrays import Mask
 from pipeline.segmentation.marks import Mark, marks_from_rows
-from pipeline.tables.schema import Row
+from pipeline.segmentation.structures import available_structures
+from pipeline.tables.schema import IMAGE_ID, TASK, TEXT, Row
+from pipeline.tasks import all_tasks
 from pipeline.tasks.anatomy import Anatomy, Unmeasurable
 from pipeline.tasks.task import Landmark, Reading, Task
 from pipeline.tasks.whole_image import measure_whole_image
 
 NO_WIDTH = "a structure has no width"
+# Why a task could not be measured on a film.
+OBSTACLES = pa.schema([IMAGE_ID, TASK, ("reason", TEXT)])
 
 
 def geometry_fingerprint() -> str:
     shared = ("segmentation/marks.py", "segmentation/sketches.py")
     return code_digest("tasks/*.py", "imaging/*.py", *shared)
+
+
+def unavailable_tasks(drawn: Iterable[str], kind: str) -> dict[str, str]:
+    """The tasks that a segmenter which draws these structures cannot serve, each with why."""
+    available = available_structures(drawn)
+    return {
+        name: f"the {kind} segmenter has no {_listed(missing)}"
+        for name, task in all_tasks().items()
+        if (missing := [needed for needed in task.structures if needed not in available])
+    }
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def pixel_stretch(file: Row) -> float:

@@ -62,7 +62,7 @@ def train_network(
     # Layers that have met radiographs need no more learning, and cost a quarter of the time.
     early = ("conv1", "bn1", "layer1") if layout.masks else ("conv1", "bn1")
     for layer in early if schedule.keep_first_layers else ():
-        network.encoder[layer].requires_grad_(False)
+        network.encoder.get_submodule(layer).requires_grad_(False)
     fit(
         network,
         Samples(layout, pools),

@@ -66,7 +66,7 @@ def _marked_films(
 ) -> list[Film]:
     records = list_source(source.resolve(), ImageSettings(), masks and masks.resolve()).records
     readings = _readings_by_film(records, points, announce)
-    folder, films = masks and CxasPngFolder(masks), []
+    folder, films = CxasPngFolder(masks) if masks else None, []
     for record in records:
         has_masks = folder is not None and folder.has(record.image_id)
         if not (has_masks or record.image_id in readings):

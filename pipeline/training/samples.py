@@ -93,7 +93,8 @@ def _random_close_up(random: Generator, film: Film) -> Array:
     window = close_up_window(extent[0] * width, extent[1] * width, extent[2] * height)
     size = window[2:] * np.exp(random.normal(0, 0.06, 2))
     corner = window[:2] + (window[2:] - size) / 2 + window[3] * random.normal(0, 0.028, 2)
-    return np.concatenate([corner, size]) / (width, height, width, height)
+    shares: Array = np.concatenate([corner, size]) / (width, height, width, height)
+    return shares
 
 
 def _point_target(placed: Array, size: tuple[int, int]) -> Array:

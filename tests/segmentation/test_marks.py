@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pipeline.errors import CxrforgeError
 from pipeline.imaging.arrays import bounding_box
 from pipeline.resources import MARKS
-from pipeline.segmentation.heatmaps import read_marks
+from pipeline.segmentation.heatmaps import ladder, read_marks
 from pipeline.segmentation.marks import Layout, Mark, mark_rows, marks_from_rows
 from pipeline.segmentation.marks_file import read_marks_file
 from pipeline.segmentation.protocol import Region
@@ -48,6 +48,13 @@ def test_a_line_spans_the_rows_on_which_it_is_seen():
     line = decoded(bell(5, 5), bell(ROWS / 2 + 5), line_seen=seen)["line"]
     assert line.points[[0, -1]] == pytest.approx(np.array([[202.5, 410], [297.5, 790]]), abs=1)
     assert not decoded(bell(5, 5), bell(5), line_seen=-5)["line"].is_seen
+
+
+def test_a_rib_that_leans_to_its_neighbours_row_is_put_back():
+    rows = np.arange(10, 52, 6)
+    shares = np.eye(64)[rows]
+    shares[3] = 0.4 * shares[3] + 0.6 * shares[4]
+    assert ladder(shares, np.ones(len(rows))).tolist() == rows.tolist()
 
 
 def test_marks_survive_the_landmarks_table():

@@ -1,0 +1,146 @@
+"""One film, measured by the code that a build runs."""
+
+import tempfile
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+from PIL import Image
+
+from cxrforge._paths import AnyPath, as_path, optional_path
+from pipeline.audit.annotated import film_overlay
+from pipeline.errors import CxrforgeError, ImageError
+from pipeline.imaging.arrays import resize
+from pipeline.imaging.drawing.picture import Canvas
+from pipeline.imaging.radiograph import Radiograph, read_radiograph
+from pipeline.imaging.rle import decode_mask
+from pipeline.qc.rules import load_rules
+from pipeline.qc.stage import judge_images
+from pipeline.segmentation.protocol import SCREEN
+from pipeline.segmentation.stage import MaskStage
+from pipeline.settings import SegmenterSettings, Settings, load_settings
+from pipeline.sources.files import without_extension
+from pipeline.sources.images_table import image_row
+from pipeline.sources.listing import Record
+from pipeline.tables.schema import SCHEMAS, Row
+from pipeline.tasks import all_tasks
+from pipeline.tasks.stage import OBSTACLES, unavailable_tasks
+from pipeline.workers.films import FilmJobs
+
+VIEWS = ("PA", "AP")
+
+
+@dataclass(frozen=True, repr=False)
+class Measured:
+    """One film's rows of the tables of the same names. In Jupyter it draws itself."""
+
+    findings: pd.DataFrame
+    landmarks: pd.DataFrame
+    measurements: pd.DataFrame
+    qc: pd.DataFrame
+    _rows: dict[str, list[Row]] = field(repr=False)
+    _film: Radiograph = field(repr=False)
+
+    @property
+    def masks(self) -> dict[str, NDArray[np.bool_]]:
+        """By structure, each of the film's own size."""
+        size = self._film.width, self._film.height
+        return {
+            row["structure"]: resize(decode_mask(row) * np.uint8(255), *size) > 127
+            for row in self._rows["masks"]
+        }
+
+    def draw(self, task: str | None = None) -> Image.Image:
+        """The film with its masks, or with one task's landmarks and finding."""
+        if task is not None and task not in all_tasks():
+            raise CxrforgeError(f"'{task}' is no task. Choose from {', '.join(all_tasks())}.")
+        tasks = [task] if task else list(all_tasks())
+        overlay = film_overlay(self._rows, tasks, with_landmarks=bool(task))
+        picture = Canvas(self._film).draw(overlay if task else replace(overlay, captions=()))
+        return Image.fromarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
+
+    def _repr_png_(self) -> bytes | None:
+        return self.draw()._repr_png_()
+
+    def __repr__(self) -> str:
+        shown = ["task", "value", "uncertainty", "abnormal", "borderline", "qc_passed"]
+        return str(self.findings[shown].to_string(index=False))
+
+
+def measure(
+    image: AnyPath | NDArray[Any], *, view: str | None = None, config: AnyPath | None = None
+) -> Measured:
+    """Measures one frontal film: a DICOM, JPEG or PNG file, or an array with bone bright.
+
+    `view` is PA or AP, and wins over a DICOM's own. `config` is a settings file.
+    """
+    if view is not None and view.upper() not in VIEWS:
+        raise CxrforgeError(f"view is '{view}'. Give PA or AP, or leave it out.")
+    if not isinstance(image, np.ndarray):
+        return _measure_file(as_path(image), view, optional_path(config))
+    with tempfile.TemporaryDirectory() as folder:
+        cv2.imwrite(str(path := Path(folder) / "array.png"), _as_grey(image))
+        return _measure_file(path, view, optional_path(config))
+
+
+def _as_grey(array: NDArray[Any]) -> NDArray[Any]:
+    is_colour = array.ndim == 3 and array.shape[2] in (1, 3, 4)
+    grey = array[..., :3].mean(axis=2) if is_colour else array
+    if grey.ndim != 2 or not grey.size or not np.isfinite(grey).all():
+        raise CxrforgeError(
+            f"The array has the shape {array.shape}, or holds NaN. Give one film's rows and "
+            "columns, with any colours last."
+        )
+    if grey.dtype == np.uint8:
+        return grey
+    stretched = (grey - float(grey.min())) / (float(grey.max()) - float(grey.min()) or 1)
+    return np.asarray(65535 * stretched).round().astype(np.uint16)
+
+
+def _measure_file(path: Path, view: str | None, config: Path | None) -> Measured:
+    settings = load_settings(config)
+    rules, stage = load_rules(settings, config), _mask_stage(settings.segmenter)
+    unavailable = unavailable_tasks(stage.segmenter.structures, settings.segmenter.kind)
+    try:
+        rows = _rows(path, view, settings, stage, [t for t in all_tasks() if t not in unavailable])
+        film = read_radiograph(path, settings.images.max_pixels)
+    except ImageError as error:
+        raise CxrforgeError(f"{path}: {error}") from None
+    tables = {n: pa.Table.from_pylist(rows[n], SCHEMAS[n]) for n in ("landmarks", "measurements")}
+    obstacles = pa.Table.from_pylist(rows["obstacles"], OBSTACLES)
+    tables |= judge_images(rows["images"], tables["measurements"], obstacles, rules, unavailable)
+    rows["findings"] = tables["findings"].to_pylist()
+    frames = {name: table.to_pandas() for name, table in tables.items()}
+    return Measured(**frames, _rows=rows, _film=film)
+
+
+def _rows(
+    path: Path, view: str | None, settings: Settings, stage: MaskStage, tasks: list[str]
+) -> dict[str, list[Row]]:
+    jobs = FilmJobs(lambda network, inputs: stage.runner(network)(inputs))
+    name, checksum = without_extension(path.name), jobs.checksum(str(path))["files"][0]["sha256"]
+    file = str(path), checksum, settings.images.max_pixels
+    (facts,) = jobs.describe(name, file)["images"]
+    image = image_row(Record(name, str(path), stated_view=view), facts)
+    drawn = jobs.segment(name, file, stage.segmenter.drawing(name))
+    found = jobs.measure(image, drawn["masks"], drawn["landmarks"], tasks)
+    joined = {table: drawn[table] + found[table] for table in ("landmarks", "measurements")}
+    return {"images": [image], "masks": drawn["masks"], "obstacles": found["obstacles"]} | joined
+
+
+@lru_cache(maxsize=2)
+def _mask_stage(settings: SegmenterSettings) -> MaskStage:
+    """Loading the networks takes seconds, so they are kept."""
+    import torch
+
+    stage, threads = MaskStage(settings), torch.get_num_threads()
+    stage.runner(SCREEN)
+    # A build gives each network one thread. The caller's own models should keep all of theirs.
+    torch.set_num_threads(threads)
+    return stage
