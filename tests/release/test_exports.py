@@ -173,6 +173,16 @@ def test_chexbench_and_xpcr_shapes(release, tmp_path):
     )
 
 
+def test_the_original_layout_lists_tasks_that_have_no_case(demo_copy, tmp_path):
+    rules = {"rotation": {"status": "experimental"}}
+    release = build(DEMO_COHORT, demo_copy, rules=rules, release={"cases_per_task": 2}).release
+    export(release.path, "cxreasonbench", tmp_path / "exported")
+    ids = json.loads((tmp_path / "exported/dx_by_dicoms.json").read_text())
+    assert (len(ids), ids["rotation"]) == (12, [])
+    stages = {path.name for path in (tmp_path / "exported/qa/rotation/path1").iterdir()}
+    assert stages == {"init", "stage1", "stage2", "stage3", "stage4"}
+
+
 def test_chexstruct_csvs(demo, tmp_path):
     export(demo, "chexstruct", tmp_path)
     assert len(list(tmp_path.glob("*.csv"))) == 12

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -61,6 +62,31 @@ def test_faults_beside_the_key_are_found(checked, chosen, change, fault):
     items, facts = checked
     changed = [item | change(item) if chosen.items() <= item.items() else item for item in items]
     assert any(fault in found for found in wrong_keys(changed, facts))
+
+
+def test_keys_that_follow_a_corrupted_finding_are_found_in_every_task(checked, tmp_path):
+    items, facts = checked
+    corrupted = Tables(tmp_path)
+    shutil.copytree(facts.tables.build_folder / "tables", tmp_path / "tables")
+    rows = facts.tables.read("findings").to_pylist()
+    corrupted.publish_rows("findings", [row | {"abnormal": not row["abnormal"]} for row in rows])
+    asked = {
+        item["item_id"]: item | {"answer": ["B" if item["answer"] == ["A"] else "A"]}
+        for item in items
+        if (item["suite"], item["stage"]) == ("cxreasonbench", "init")
+    }
+    faults = list(wrong_keys(list(asked.values()), Facts(corrupted, facts.rules, facts.pictures)))
+    assert {fault.split()[0] for fault in faults if "contradicts" in fault} == set(asked)
+    assert {item["task"] for item in asked.values()} == set(facts.rules.tasks)
+
+
+def test_a_threshold_that_the_check_does_not_know_fails_it(checked):
+    items, facts = checked
+    rules = facts.rules.model_dump()
+    rules["tasks"]["rotation"]["threshold"]["turned_from"] = 0.5
+    changed = Facts(facts.tables, RuleBook.model_validate(rules), facts.pictures)
+    asked = [item for item in items if (item["task"], item["stage"]) == ("rotation", "init")]
+    assert "does not know the threshold 'turned_from'" in next(iter(wrong_keys(asked, changed)))
 
 
 def test_a_template_that_inverts_its_question_stops_the_release(demo_copy, monkeypatch):

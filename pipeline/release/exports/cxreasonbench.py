@@ -1,5 +1,6 @@
 """CXReasonBench's own folder layout, for its published evaluation scripts."""
 
+import itertools
 import json
 import re
 from collections import defaultdict
@@ -18,6 +19,7 @@ from pipeline.tasks import all_tasks
 
 MIMIC_PATH = re.compile(r"(?:^|/)(p\d\d/p\d+/s\d+/[^/.]+)[^/]*$")
 RANGE = re.compile(r"(?P<first>[\d.]+) (?:to (?P<last>[\d.]+)|or (?P<open>less|more))")
+PATH_1_STAGES = ("init", "stage1", "stage2", "stage3", "stage4")
 # The original's folder names, where they differ from our overlays'.
 PARTS = {
     "thoracic_width": "thoracic_width_heart",
@@ -60,7 +62,10 @@ def _write(request: Request, folder: Path) -> list[str]:
             folder.joinpath(*place, f"{plain_name(first['image_id'])}.json"), _entry(rounds, files)
         )
     files.write_pictures()
-    _write_json(folder / "dx_by_dicoms.json", {task: sorted(names) for task, names in ids.items()})
+    # The scripts stop with a KeyError unless every task is listed and has its folders.
+    _write_json(folder / "dx_by_dicoms.json", {t: sorted(ids.get(t, ())) for t in all_tasks()})
+    for task, stage in itertools.product(all_tasks().keys() - ids.keys(), PATH_1_STAGES):
+        (folder / "qa" / task / "path1" / stage).mkdir(parents=True, exist_ok=True)
     request.write_card(folder)
     return [
         f"{request.out}: {sum(map(len, ids.values())):,} cases of {len(ids)} tasks",

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from decimal import ROUND_HALF_UP, Decimal
+from statistics import multimode
 
 from pipeline.release.key_checks import Facts, UnderivableError, only
 from pipeline.tables.schema import Row
@@ -15,8 +16,9 @@ MEANS_ABNORMAL = {"Poor": True, "Good": False, "AP": True, "PA": False}
 # How each kind of threshold makes a value abnormal.
 ABOVE, BELOW = (
     ("abnormal_from", "ap_from", "PA", "AP"),
-    ("abnormal_below", "good_from", "normal_from"),
+    ("abnormal_below", "good_from"),
 )
+LUNG_PARTS = {"apex": "apex", "side": "side", "bottom": "costophrenic angle"}
 
 
 class Diagnoses:
@@ -55,7 +57,10 @@ class Diagnoses:
         def telling(text: str) -> list[str]:
             return [word for word in _words(text) if word in self._abnormal_words[item["task"]]]
 
-        found = telling(self._finding(item)["detail"] or "")
+        detail = self._finding(item)["detail"] or ""
+        if self._pattern(item) not in (None, detail):
+            raise UnderivableError(f"the finding, '{detail}', contradicts its measurements")
+        found = telling(detail)
         return only([text for text in item["options"] if telling(text) == found])
 
     def _diagnosis(self, item: Row) -> list[str]:
@@ -64,16 +69,45 @@ class Diagnoses:
         return only([option for option in item["options"] if meanings.get(option) == abnormal])
 
     def _is_abnormal(self, item: Row) -> bool:
-        """From the index where a threshold decides alone. The finding must say the same."""
+        """From the measurements and the thresholds. The finding must say the same."""
         recorded, limits = bool(self._finding(item)["abnormal"]), self._limits(item)
-        value = self._value(item)
-        beyond = [value >= limit for key, limit in limits.items() if key in ABOVE]
-        beyond += [value < limit for key, limit in limits.items() if key in BELOW]
-        if limits.keys() >= {"normal_from", "normal_to"}:
+        value, pattern = self._value(item), self._pattern(item)
+        if pattern is not None:
+            beyond = [pattern not in ("", "flat")]
+        elif limits.keys() == {"normal_from", "normal_to"}:
             beyond = [not limits["normal_from"] <= value <= limits["normal_to"]]
-        if any(verdict != recorded for verdict in beyond):
+        elif unknown := limits.keys() - {*ABOVE, *BELOW, "normal_to"}:
+            raise UnderivableError(f"the key check does not know the threshold '{min(unknown)}'")
+        else:
+            beyond = [value >= limit for key, limit in limits.items() if key in ABOVE]
+            beyond += [value < limit for key, limit in limits.items() if key in BELOW]
+            beyond += [value > limit for key, limit in limits.items() if key == "normal_to"]
+        if set(beyond) != {recorded}:
             raise UnderivableError(f"the finding contradicts its measurement, {value}")
         return recorded
+
+    def _pattern(self, item: Row) -> str | None:
+        """What is cut off, or where the trachea lies. None for a task that has one number."""
+        limits = self._facts.rules.tasks[item["task"]].threshold.values
+
+        def measured(name: str) -> float:
+            return float(self._values[item["image_id"], item["task"], name])
+
+        if limits.keys() == {*LUNG_PARTS, "clear_cut"}:
+            return ", ".join(
+                f"{side} {name}"
+                for side in ("right", "left")
+                for part, name in LUNG_PARTS.items()
+                if measured(f"ratio_{part}_{side}_lung") < limits[part]
+            )
+        if limits.keys() == {"deviated_beyond"}:
+            offsets = (measured(f"offset_{level}") for level in range(1, 10))
+            votes = [
+                "flat" if abs(at) <= limits["deviated_beyond"] else "left" if at > 0 else "right"
+                for at in offsets
+            ]
+            return "&".join(side for side in multimode(votes) if side != "flat") or "flat"
+        return None
 
     def _finding(self, item: Row) -> Row:
         finding = self._findings.get((item["image_id"], item["task"]))
