@@ -42,7 +42,7 @@ def publish(build: Build) -> Summary:
     persist_result=False,
 )
 def build_cxreasonbench(
-    source: str | None = None,
+    source: str | list[str] | None = None,
     out: str | None = None,
     config: str | None = None,
     until: str | None = None,
@@ -56,7 +56,8 @@ def build_cxreasonbench(
     """Build the tables and a release.
 
     Args:
-        source: The collection's folder. Default: the settings' source, or else the demo cohort.
+        source: The collection's folder, or a list of several. Default: the settings' source, or
+            else the demo cohort.
         out: The output folder. Default: the settings' out.
         config: A TOML settings file.
         until: Stop after this table.
@@ -64,7 +65,7 @@ def build_cxreasonbench(
         workers: Shards to run at once. Default: one per core.
         version: The release's name. Default: a semantic version, from what changed.
         cases: Cases per task, or "all". Default: 100.
-        review: A CSV of verdicts, saved from the report. It is kept for later builds.
+        review: A table of verdicts, saved from the report. It is kept for later builds.
         accept_drift: Write the release even if the settings would withhold it for drift.
     """
     if prepared := prepared_build():

@@ -56,7 +56,9 @@ def demo(out: Annotated[Path, typer.Option(help="The output folder.")] = Path("o
 
 @app.command()
 def build(
-    source: Annotated[Path, typer.Argument(help="The collection's folder, in any known layout.")],
+    source: Annotated[
+        list[Path], typer.Argument(help="Each collection's folder, in any known layout.")
+    ],
     out: Annotated[Path | None, typer.Option(help="The output folder.")] = None,
     config: Config = None,
     until: Annotated[
@@ -79,19 +81,31 @@ def build(
     accept_drift: Annotated[
         bool, typer.Option("--accept-drift", help="Release even if drift would withhold it.")
     ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what was recognised, and write nothing.")
+    ] = False,
 ) -> None:
     """Build the tables and a release. Only what is out of date is done again."""
-    given = {"source": source, "out": out, "config": config, "review": review}
-    paths = {name: str(path) for name, path in given.items() if path}
-    _run_flow(
-        **paths,
-        until=until,
-        suites=suites,
-        workers=workers,
-        version=version,
-        cases=cases,
-        accept_drift=accept_drift,
-    )
+    parameters: dict[str, Any] = {
+        "source": list(map(str, source)) if len(source) > 1 else str(source[0]),
+        "config": config and str(config),
+        "until": until,
+        "suites": suites,
+        "workers": workers,
+        "version": version,
+        "cases": cases,
+        "accept_drift": accept_drift,
+    }
+    if not dry_run:
+        _run_flow(**parameters, out=out and str(out), review=review and str(review))
+        return
+    with plain_failures():
+        from flows.request import prepare_build
+        from pipeline.build.preview import preview
+
+        # Nothing is written, so it needs no output folder of the user's.
+        plan = prepare_build(**parameters, out=str(out or "out/dry-run")).plan
+        typer.echo("\n".join(preview(plan)))
 
 
 @app.command()

@@ -47,6 +47,15 @@ def summary_text(summary: Summary) -> str:
         f"Source: {summary.source_name}",
         f"Images read: {summary.read:,} ({summary.segmented:,} segmented in this run)",
     ]
+    by_source = summary.release.counts.get("items_by_source", {}) if summary.release else {}
+    lines[1:1] = [
+        f"  {own['source']}: {own['images']:,} images"
+        + (f", {by_source.get(own['source'], 0):,} items" if summary.release else "")
+        + (" (restricted)" if own["restricted"] else "")
+        for own in summary.collections
+    ]
+    if others := summary.other_objects:
+        lines.append(f"DICOM objects that are not films: {others.total():,} ({_counts(others)})")
     if summary.absent:
         lines.append(f"Listed but absent: {len(summary.absent):,}, such as {summary.absent[0]}")
     if summary.errors:

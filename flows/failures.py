@@ -7,13 +7,15 @@ from contextlib import contextmanager
 import typer
 
 from pipeline.errors import CxrforgeError, UsageError
+from pipeline.memory import is_out_of_memory
 
 
 def log_without_tracebacks() -> None:
     """Prefect logs one for every failure, which buries the message of those that we foresee."""
 
     def drop_traceback(record: logging.LogRecord) -> bool:
-        if record.exc_info and isinstance(record.exc_info[1], CxrforgeError):
+        error = record.exc_info and record.exc_info[1]
+        if error and (isinstance(error, CxrforgeError) or is_out_of_memory(error)):
             record.exc_info = None
         return True
 
@@ -31,8 +33,19 @@ def plain_failures() -> Iterator[None]:
     except BrokenPipeError:
         # As with `| head`. Click ends the program quietly.
         raise
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        remedy = "Check the path, its permissions and the free space, then run the command again."
-        typer.echo(f"Error: {place}{error.strerror or error}. {remedy}", err=True)
+    except Exception as error:
+        if is_out_of_memory(error):
+            message = (
+                "Out of memory. Free some, or use fewer --workers, then run the command again. "
+                "Finished work is kept."
+            )
+        elif isinstance(error, OSError):
+            place = f"{error.filename}: " if error.filename else ""
+            message = (
+                f"{place}{error.strerror or error}. Check the path, its permissions and the free "
+                "space, then run the command again."
+            )
+        else:
+            raise
+        typer.echo(f"Error: {message}", err=True)
         raise typer.Exit(1) from None

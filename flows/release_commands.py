@@ -12,7 +12,7 @@ commands = typer.Typer()
 FAULTS_SHOWN = 20
 FORMATS = (
     "cxreasonbench, chexstruct, mmxu, chexbench, xpcr, "
-    "huggingface, lmms-eval, vlmevalkit, jsonl or no-pixels"
+    "huggingface, lmms-eval, vlmevalkit, jsonl, no-pixels or pseudonymous"
 )
 
 Release = Annotated[
@@ -32,10 +32,15 @@ def verify(release: Release, source: Source = None) -> None:
     """Check a release's checksums, and every image that it refers to."""
     with plain_failures():
         from pipeline.release.stored import StoredRelease
-        from pipeline.release.verify import faults
+        from pipeline.release.verify import faults, source_has_moved
 
         stored = StoredRelease(release, source)
         if found := list(faults(stored)):
+            if len(found) == 1 and source_has_moved(stored):
+                raise CxrforgeError(
+                    f"The source has moved: {stored.source} holds none of the release's films. "
+                    "The release's own files are intact. Give --source the collection's folder."
+                )
             more = [f"and {len(found) - FAULTS_SHOWN:,} more"] * (len(found) > FAULTS_SHOWN)
             lines = "\n  ".join(found[:FAULTS_SHOWN] + more)
             raise CxrforgeError(

@@ -34,7 +34,7 @@ def prepared_build() -> Prepared | None:
 
 
 def prepare_build(
-    source: str | None = None,
+    source: str | list[str] | None = None,
     out: str | None = None,
     config: str | None = None,
     until: str | None = None,
@@ -55,24 +55,25 @@ def prepare_build(
         drift = settings.drift.model_copy(update={"withhold": False})
         settings = settings.model_copy(update={"drift": drift})
     require_dask(settings, config_path)
-    source_path, out_path = folders(settings, source, out)
+    sources, out_path = folders(settings, source, out)
     names = [name.strip().lower() for name in (suites or "").split(",") if name.strip()]
-    build = Build(source_path, out_path, settings, config=config_path, until=until, suites=names)
+    build = Build(sources, out_path, settings, config=config_path, until=until, suites=names)
     if review:
         reviews.keep(Path(review).expanduser(), out_path)
     return build
 
 
 def folders(
-    settings: Settings, source: str | None = None, out: str | None = None
-) -> tuple[Path, Path]:
-    source_path = Path(source).expanduser() if source else settings.source
+    settings: Settings, source: str | list[str] | None = None, out: str | None = None
+) -> tuple[list[Path], Path]:
+    given = source or settings.source
     out_path = Path(out).expanduser() if out else settings.out
-    if source_path is None:
-        return DEMO_COHORT, out_path or DEMO_OUT
+    if given is None:
+        return [DEMO_COHORT], out_path or DEMO_OUT
     if out_path is None:
         raise UsageError("There is no output folder. Give --out, or set `out` in the settings.")
-    return source_path, out_path
+    sources = [given] if isinstance(given, str | Path) else given
+    return [Path(folder).expanduser() for folder in sources], out_path
 
 
 def require_dask(settings: Settings, config: Path | None) -> None:

@@ -59,7 +59,7 @@ def serve(config: Path | None, cron: str | None, port: int) -> None:
         prefect.serve(*deployments, limit=1, print_starting_message=False)
 
 
-def _checked(config: Path | None) -> tuple[Path, Path]:
+def _checked(config: Path | None) -> tuple[str, Path]:
     """A fault in the settings should show now, not in the first scheduled run.
 
     The source is left unread: at boot its disk may come later, and only a run needs it.
@@ -67,10 +67,12 @@ def _checked(config: Path | None) -> tuple[Path, Path]:
     settings = load_settings(config)
     load_rules(settings, config)
     require_dask(settings, config)
-    source, out = folders(settings)
-    if not (source.is_dir() and any(source.iterdir())):
-        print(f"Warning: {source} is missing or empty. Runs fail until it is there.", flush=True)
-    return source.resolve(), out.resolve()
+    sources, out = folders(settings)
+    for source in sources:
+        if not (source.is_dir() and any(source.iterdir())):
+            warning = f"Warning: {source} is missing or empty. Runs fail until it is there."
+            print(warning, flush=True)
+    return ", ".join(str(source.resolve()) for source in sources), out.resolve()
 
 
 def _schedule(cron: str) -> Schedule:

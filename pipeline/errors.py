@@ -9,6 +9,10 @@ class UsageError(CxrforgeError):
     """An argument is wrong."""
 
 
+# The code of a file that is sound, and no film: a dose report, say. It is counted, as no error.
+NOT_A_FILM = "not_a_film"
+
+
 class ImageError(CxrforgeError):
     """One image cannot be processed. It becomes a row in `errors`, and the build goes on."""
 

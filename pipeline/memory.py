@@ -1,9 +1,20 @@
-"""Keeps the allocator from undoing its own work on every film."""
+"""Tunes the allocator, and tells when it has run dry."""
 
 import ctypes
 import platform
+import re
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+# As PyTorch, OpenCV, DuckDB, Arrow, threads and the dynamic loader put it.
+EXHAUSTED = re.compile(
+    r"(can't|cannot|could not|failed to) allocate|out of memory|insufficient memory|bad_alloc"
+    r"|can't start new thread|failed to (launch worker thread|map segment)",
+    re.IGNORECASE,
+)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or bool(EXHAUSTED.search(str(error)))
 
 
 def keep_freed_memory() -> None:

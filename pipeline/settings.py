@@ -148,7 +148,7 @@ class DaskSettings(Section):
 
 
 class Settings(Section):
-    source: Path | None = None
+    source: Path | Annotated[tuple[Path, ...], Field(min_length=1)] | None = None
     out: Path | None = None
     workers: int | None = Field(default=None, gt=0)
     dask: DaskSettings = DaskSettings()

@@ -38,7 +38,7 @@ class Build:
 
     def __init__(
         self,
-        source: Path,
+        source: Path | Sequence[Path],
         out: Path,
         settings: Settings,
         *,
@@ -118,12 +118,13 @@ class Build:
         self._reports[report.shard] = report
         reports = list(self._reports.values())
         errors = [row for report in reports for row in report.errors]
-        allowed = self.plan.settings.errors.allowed(self.image_count)
+        films = self.image_count - sum(len(report.other_objects) for report in reports)
+        allowed = self.plan.settings.errors.allowed(films)
         if len(errors) > allowed:
             Tables(self.plan.out).publish_rows("errors", error_rows(self.plan, reports))
             causes = Counter(row["code"] for row in errors).most_common()
             raise CxrforgeError(
-                f"Stopped: {len(errors)} of {self.image_count:,} images have failed "
+                f"Stopped: {len(errors)} of {films:,} images have failed "
                 f"({', '.join(f'{count} {code}' for code, count in causes)}), and the error budget "
                 f"is {allowed}. The first is {errors[0]['message']}\nAll are listed in "
                 f"{self.plan.out / 'tables' / 'errors'}. Mend them, or raise errors.max_files or "
@@ -169,7 +170,8 @@ class Build:
         plan, listing = self.plan, self.plan.listing
         source = {"name": listing.name, "path": str(plan.source), "images": self.image_count}
         return {
-            "source": source | {"absent": len(listing.absent)},
+            "source": source
+            | {"absent": len(listing.absent), "collections": listing.collections()},
             "restricted": listing.restricted or plan.settings.release.restricted,
             "max_pixels": plan.settings.images.max_pixels,
             "left_out": dict.fromkeys(plan.settings.images.exclude, "images.exclude names it"),

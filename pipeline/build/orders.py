@@ -22,7 +22,14 @@ class Order:
 
     def __init__(self, plan: Plan, shard: str, token: Path) -> None:
         self.shard, self._records, self._token = shard, plan.shards[shard], token
-        self._arguments = plan.source, plan.out, plan.settings, plan.rules, plan.stages[-1]
+        self._arguments = (
+            plan.source,
+            plan.out,
+            plan.settings,
+            plan.rules,
+            plan.stages[-1],
+            plan.report_folders,
+        )
         self._fingerprints = plan.fingerprints
 
     def run(self) -> ShardReport:

@@ -8,9 +8,11 @@ from pipeline.build.stages import STAGE_OF_TABLE, Stages
 from pipeline.errors import UsageError
 from pipeline.qc.rules import load_rules
 from pipeline.questions import all_suites
+from pipeline.reports.stage import ReportFolders
+from pipeline.segmentation.backends.stored import refuse_shared_masks
 from pipeline.settings import Settings
 from pipeline.sources.listing import Record
-from pipeline.sources.recognise import list_source
+from pipeline.sources.recognise import common_folder, list_source
 from pipeline.tables.shards import assign_shards
 from pipeline.toml_files import suggestion
 
@@ -18,36 +20,43 @@ from pipeline.toml_files import suggestion
 class Plan(Stages):
     def __init__(
         self,
-        source: Path,
+        source: Path | Sequence[Path],
         out: Path,
         settings: Settings,
         config: Path | None,
         until: str | None,
         suites: Sequence[str],
     ) -> None:
-        source, out = source.resolve(), out.resolve()
-        _check_arguments(source, out, until, suites)
+        given = [source] if isinstance(source, Path) else source
+        sources, out = sorted({folder.resolve() for folder in given}), out.resolve()
+        _check_arguments(sources, out, until, suites)
         self.suites = [
             suite for name, suite in all_suites().items() if not suites or name in suites
         ]
         rules = load_rules(settings, config)
-        self.listing = list_source(source, settings.images, settings.segmenter.path)
-        super().__init__(source, out, settings, rules, STAGE_OF_TABLE[until or "items"])
+        self.listing = list_source(sources, settings.images, settings.segmenter.path)
+        folders: ReportFolders = {
+            name: part.report_folders for name, part in self.listing.parts.items()
+        } or {None: self.listing.report_folders}
+        last_stage = STAGE_OF_TABLE[until or "items"]
+        super().__init__(common_folder(sources), out, settings, rules, last_stage, folders)
         shards: dict[str, list[Record]] = defaultdict(list)
         records = self.listing.records
-        for record, shard in zip(
-            records, assign_shards([r.image_id for r in records]), strict=True
-        ):
+        ids = [record.image_id for record in records]
+        refuse_shared_masks(self.mask_stage.segmenter, ids)
+        for record, shard in zip(records, assign_shards(ids), strict=True):
             shards[shard].append(record)
         self.shards = dict(sorted(shards.items()))
 
 
-def _check_arguments(source: Path, out: Path, until: str | None, suites: Sequence[str]) -> None:
+def _check_arguments(
+    sources: list[Path], out: Path, until: str | None, suites: Sequence[str]
+) -> None:
     if until is not None and until not in STAGE_OF_TABLE:
         raise UsageError(f"'{until}' is not a stage. {suggestion(until, STAGE_OF_TABLE)}")
     for name in sorted(set(suites) - set(all_suites())):
         raise UsageError(f"'{name}' is not a suite. {suggestion(name, all_suites())}")
-    if out == source:
+    if out in sources:
         raise UsageError(f"{out} is the source itself. Give --out a folder of its own.")
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file. Give --out a folder.")

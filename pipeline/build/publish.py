@@ -11,10 +11,11 @@ from pipeline.build.stages import STAGE_OF_TABLE
 from pipeline.fingerprint import digest
 from pipeline.sources.images_table import fit_boxes, order_visits
 from pipeline.sources.listing import Record
+from pipeline.sources.patients import shared_ids
 from pipeline.tables.published import Tables
 from pipeline.tables.schema import SCHEMAS, Row
 
-VISIT_COLUMNS = ("patient_id", "study_id", "visit_order", "day", "seconds")
+VISIT_COLUMNS = ("patient_id", "study_id", "visit_order", "day", "seconds", "sex", "age_years")
 
 
 def publish_tables(plan: Plan, reports: list[ShardReport]) -> list[str]:
@@ -24,9 +25,11 @@ def publish_tables(plan: Plan, reports: list[ShardReport]) -> list[str]:
     read = set(images["image_id"].to_pylist())
     records = [record for record in plan.listing.records if record.image_id in read]
     failed = [record for record in plan.listing.records if record.image_id not in read]
-    images = _with_visits(images, plan.listing.unread + failed)
+    images, notes = _with_visits(images, plan.listing.unread + failed)
     boxed = pa.array({box["image_id"] for box in plan.listing.boxes}, pa.string())
-    sizes = images.filter(pc.field("image_id").isin(boxed)).select(["image_id", "width", "height"])
+    sizes = images.filter(pc.field("image_id").isin(boxed)).select(
+        ["image_id", "width", "height", "orientation"]
+    )
     boxes, dropped = fit_boxes(plan.listing.boxes, {r["image_id"]: r for r in sizes.to_pylist()})
     listed = {"boxes": boxes} | _listed_rows(records)
 
@@ -50,17 +53,28 @@ def publish_tables(plan: Plan, reports: list[ShardReport]) -> list[str]:
 
     clipped = sum(box["clipped"] for box in boxes)
     note = f"Boxes past the edge of their image: {clipped} clipped, {dropped} dropped as empty."
-    return [note] if clipped or dropped else []
+    return [*notes, note] if clipped or dropped else notes
 
 
-def _with_visits(images: pa.Table, unread: list[Record]) -> pa.Table:
+def _with_visits(images: pa.Table, unread: list[Record]) -> tuple[pa.Table, list[str]]:
     rows = images.select(VISIT_COLUMNS).to_pylist()
+    shared = shared_ids(rows)
     order_visits(rows, unread)
+    for row in rows:
+        # Films with no order are never paired.
+        if row["patient_id"] in shared:
+            row["visit_order"] = row["previous_study_id"] = None
     for name in ("visit_order", "previous_study_id"):
         at = images.schema.get_field_index(name)
         field = images.schema.field(at)
         images = images.set_column(at, field, pa.array([row[name] for row in rows], field.type))
-    return images
+    if not shared:
+        return images, []
+    examples = "; ".join(f"'{patient}' has {why}" for patient, why in list(shared.items())[:3])
+    return images, [
+        f"Patient ids that seem to be shared by different people: {len(shared):,} ({examples}). "
+        "Their visits get no order and no two-visit questions. A manifest can give the right ids."
+    ]
 
 
 def _listed_rows(records: list[Record]) -> dict[str, Iterable[Row]]:

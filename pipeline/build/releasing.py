@@ -9,6 +9,8 @@ from pipeline.build.plan import Plan
 from pipeline.build.stages import STAGE_OF_TABLE
 from pipeline.errors import CxrforgeError
 from pipeline.fingerprint import digest, package_digest
+from pipeline.qc.header import rejected_by_header
+from pipeline.questions.by_source import write_by_source
 from pipeline.questions.pool import film_pool
 from pipeline.questions.suite import Material
 from pipeline.release.contents import Contents, Provenance
@@ -84,7 +86,9 @@ def _provenance(plan: Plan, tables: Tables) -> Provenance:
 
 
 def _contents(plan: Plan, tables: Tables, provenance: Provenance, reviews: list[Row]) -> Contents:
-    pool = film_pool(tables.read("images").to_pylist(), plan.settings.release)
+    images = tables.read("images").to_pylist()
+    unfit = {image["image_id"] for image in images if rejected_by_header(image, plan.rules)}
+    pool = film_pool(images, plan.settings.release, unfit)
     rejected = {
         (r["task"], r["image_id"]) for r in reviews if r["verdict"] == "reject" and not r["lapsed"]
     }
@@ -96,7 +100,7 @@ def _contents(plan: Plan, tables: Tables, provenance: Provenance, reviews: list[
         provenance.restricted,
         frozenset(rejected),
     )
-    drafts = [suite.write(material) for suite in plan.suites]
+    drafts = [write_by_source(suite, material) for suite in plan.suites]
     tables.publish_rows("reviews", reviews)
     tables.publish_rows("comparisons", chain(*(draft.comparisons for draft in drafts)))
     tables.publish_rows("sampling", chain(pool.left_out, *(draft.sampling for draft in drafts)))

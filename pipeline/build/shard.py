@@ -3,13 +3,14 @@
 import contextlib
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from pipeline.build.stages import Stages
-from pipeline.errors import ImageError
+from pipeline.errors import NOT_A_FILM, ImageError
 from pipeline.fingerprint import digest
+from pipeline.qc.header import rejected_by_header
 from pipeline.qc.stage import judge_images
 from pipeline.sources.images_table import image_row
 from pipeline.sources.listing import Record
@@ -30,6 +31,8 @@ class ShardReport:
     # These do not count against the error budget.
     annotation_errors: list[Row]
     segmented: int
+    # The kind of each DICOM object that is no film.
+    other_objects: list[str] = field(default_factory=list)
 
 
 def run_shard(
@@ -69,6 +72,7 @@ class ShardRun:
         self._images: list[Row] = []
         self._errors: list[Row] = []
         self._annotation_errors: list[Row] = []
+        self._other_objects: list[str] = []
         self._to_retry: set[str] = set()
         # For the films that come as far as QC: the key of their findings.
         self._to_judge: dict[str, str] = {}
@@ -92,6 +96,7 @@ class ShardRun:
             self._errors,
             self._annotation_errors,
             self._segmented,
+            self._other_objects,
         )
 
     def _run_image(self, record: Record) -> None:
@@ -102,7 +107,7 @@ class ShardRun:
             return self._stored[stage].rows(name, table)
 
         def segment(worker: Worker) -> Rows:
-            if not frontal:
+            if not wanted:
                 return {}
             found: Rows = worker.do("segment", name, file, segmenter.drawing(name))
             self._segmented += 1
@@ -110,7 +115,7 @@ class ShardRun:
             return found | {"masks": [row | arithmetic for row in found["masks"]]}
 
         def measure(worker: Worker) -> Rows:
-            if not frontal:
+            if not wanted:
                 return {}
             tasks = [task.name for task in stages.tasks]
             found: Rows = worker.do("measure", image, rows("masks", "masks"), tasks)
@@ -127,8 +132,10 @@ class ShardRun:
             self._annotate(record, image)
         if image["modality"]:
             return
-        frontal = may_be_frontal(image["stated_view"])
-        inputs = [read, frontal, segmenter.stored_version(name)]
+        wanted = may_be_frontal(image["stated_view"]) and not rejected_by_header(
+            image, stages.rules
+        )
+        inputs = [read, wanted, segmenter.stored_version(name)]
         drawn = self._ensure("masks", record, inputs, segment)
         measured = self._ensure("measurements", record, [read, drawn], measure)
         self._to_judge[name] = digest(
@@ -177,6 +184,9 @@ class ShardRun:
                 self._to_retry |= {name} if error.retry else set()
             stored.add(name, result)
         for row in stored.rows(name, "errors"):
+            if row["code"] == NOT_A_FILM:
+                self._other_objects.append(row["message"])
+                raise _ImageFailed
             where = {"path": record.path, "stage": "images" if stage == "files" else stage}
             self._errors.append(row | where | {"message": f"{record.path}: {row['message']}"})
             raise _ImageFailed

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from pipeline.fingerprint import code_digest, digest
 from pipeline.qc.rules import RuleBook
-from pipeline.reports.stage import AnnotationStage
+from pipeline.reports.stage import AnnotationStage, ReportFolders
 from pipeline.segmentation.stage import MaskStage
 from pipeline.segmentation.structures import available_structures
 from pipeline.settings import Settings
@@ -55,11 +55,18 @@ class Stages:
     """It knows no list of films, so a machine of a cluster can make its own."""
 
     def __init__(
-        self, source: Path, out: Path, settings: Settings, rules: RuleBook, last_stage: str
+        self,
+        source: Path,
+        out: Path,
+        settings: Settings,
+        rules: RuleBook,
+        last_stage: str,
+        report_folders: ReportFolders,
     ) -> None:
         self.source, self.out, self.settings, self.rules = source, out, settings, rules
         self.stages = STAGES[: STAGES.index(last_stage) + 1]
-        self.annotations = AnnotationStage(source, settings.annotations)
+        self.report_folders = report_folders
+        self.annotations = AnnotationStage(source, report_folders, settings.annotations)
         self.mask_stage = MaskStage(settings.segmenter)
 
         available = available_structures(self.mask_stage.segmenter.structures)

@@ -13,6 +13,7 @@ from pipeline.build.shard import ShardReport
 from pipeline.errors import CxrforgeError
 from pipeline.release.writer import Release
 from pipeline.tables.published import Tables
+from pipeline.tables.schema import Row
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class Summary:
     withheld: bool
     report: Path | None
     last_stage: str
+    # DICOM objects that are no films, by kind.
+    other_objects: Counter[str] = field(default_factory=Counter)
+    # Empty for a single collection.
+    collections: list[Row] = field(default_factory=list)
     rejected: int = 0
     rejections: Counter[str] = field(default_factory=Counter)
     tasks: dict[str, TaskSummary] = field(default_factory=dict)
@@ -83,6 +88,8 @@ def summarise(
         withheld=outcome.withheld,
         report=report,
         last_stage=plan.stages[-1],
+        other_objects=Counter(kind for report in reports for kind in report.other_objects),
+        collections=plan.listing.collections(),
     )
     if "findings" not in plan.stages:
         return summary

@@ -7,6 +7,9 @@ import numpy as np
 from pipeline.errors import ImageError
 from pipeline.imaging.arrays import Array
 
+# The longer side over the shorter. A strip cannot be shrunk, and would take gigabytes.
+MAX_ELONGATION = 64
+
 
 @dataclass(frozen=True)
 class Header:
@@ -22,6 +25,11 @@ class Header:
     seconds: float | None = None
     spacing_x_mm: float | None = None
     spacing_y_mm: float | None = None
+    pixel_aspect: float | None = None
+    orientation: str | None = None
+    stated_modality: str | None = None
+    for_processing: bool = False
+    burnt_in_identification: bool = False
 
 
 def check_size(width: int, height: int, max_pixels: int) -> None:
@@ -30,6 +38,12 @@ def check_size(width: int, height: int, max_pixels: int) -> None:
             "too_large",
             f"{width} x {height} is over the limit of {max_pixels:,} pixels. "
             "Shrink it, or raise images.max_pixels.",
+        )
+    if max(width, height) > MAX_ELONGATION * min(width, height):
+        raise ImageError(
+            "too_thin",
+            f"{width} x {height} is a strip: one side is over {MAX_ELONGATION} times the other. "
+            "Remove it, or list it in images.exclude.",
         )
 
 

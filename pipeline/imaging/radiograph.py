@@ -31,7 +31,10 @@ BYTES_PER_PIXEL, HEADER_BYTES = 6, 16_000_000
 
 @dataclass(frozen=True)
 class Radiograph:
-    """`pixels` run from 0 to 1, shrunk to the working size; `width` and `height` are the file's."""
+    """`pixels` run from 0 to 1, shrunk to the working size; `width` and `height` are the file's.
+
+    To be measured, `pixels` keep the file's proportions. To be shown, they have the patient's.
+    """
 
     pixels: Array
     width: int
@@ -82,10 +85,17 @@ def read_radiograph(path: Path, max_pixels: int, to_measure: bool = False) -> Ra
     if darkest == brightest:
         raise ImageError("constant", "every pixel has the same value. Export the film again.")
     if not to_measure:
-        pixels = limit_size(pixels, WORKING_SIZE)
+        pixels = limit_size(_with_square_pixels(pixels, header.pixel_aspect), WORKING_SIZE)
     pixels -= darkest
     pixels /= brightest - darkest
     return Radiograph(pixels.clip(0, 1, out=pixels), width, height, header)
+
+
+def _with_square_pixels(pixels: Array, aspect: float | None) -> Array:
+    if aspect is None:
+        return pixels
+    height, width = pixels.shape
+    return resize(pixels, round(width * max(1, 1 / aspect)), round(height * max(1, aspect)))
 
 
 def _content(path: Path, max_bytes: int) -> bytes:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.imaging.arrays import Array, Mask
+from pipeline.qc.header import HEADER_RULES, header_says
 from pipeline.qc.measured import Measured
 from pipeline.qc.rules import Limit, RuleBook, TaskRules
 from pipeline.sources.views import may_be_frontal
@@ -34,6 +35,7 @@ def judge_images(
         "frontal_view": np.array([may_be_frontal(i["stated_view"]) for i in images], float),
         "age_years": np.array([image["age_years"] for image in images], float),
     }
+    stated |= {r: np.array([header_says(i, r) for i in images], float) for r in HEADER_RULES}
     everyone = np.ones(len(ids), bool)
     image_passed = everyone.copy()
     for rule, limit in rules.image.qc.items():

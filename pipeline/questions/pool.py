@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from pipeline.errors import CxrforgeError
@@ -37,15 +37,17 @@ class Pool:
         ]
 
 
-def film_pool(images: list[Row], settings: ReleaseSettings) -> Pool:
+def film_pool(images: list[Row], settings: ReleaseSettings, unfit: Container[str] = ()) -> Pool:
+    """`unfit` holds the ids of films that their own headers rule out."""
     splits = _official_splits(images) if settings.official_splits else _hashed(images, settings)
     seen = training_patients(images) if settings.exclude_training_patients else set()
     pool, first_with = Pool(), dict[str, str]()
     for image in sorted(images, key=lambda image: image["image_id"]):
         name, split = image["image_id"], splits.get(image["patient_id"])
         reasons = {
-            "it duplicates another image": first_with.setdefault(image["pixel_digest"], name)
-            != name,
+            "the header says that it is not for reading": name in unfit,
+            "it duplicates another image": name not in unfit
+            and first_with.setdefault(image["pixel_digest"], name) != name,
             "the bundled networks have seen the patient": image["patient_id"] in seen,
             "the patient has no official split": split is None,
             "its split was not asked for": split not in (settings.only_splits or OFFICIAL_SPLITS),

@@ -37,6 +37,7 @@ def count_items(items: list[Row]) -> Row:
         "patients": len({item["patient_id"] for item in items}),
         "suites": dict(suites),
         "items_by_split": dict(sorted(Counter(item["split"] for item in items).items())),
+        "items_by_source": dict(Counter(item["source"] for item in items if item.get("source"))),
     }
 
 
@@ -60,6 +61,7 @@ def describe(version: str, contents: Contents, gate: Gate, previous: StoredRelea
             "terms": provenance.listing.terms,
             "images": len(provenance.listing.records),
             "absent": len(provenance.listing.absent),
+            "collections": provenance.listing.collections(),
         },
         "counts": count_items(contents.items) | {"films": len(contents.films)},
         "reviews": contents.acceptance,

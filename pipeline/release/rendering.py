@@ -46,9 +46,10 @@ def shown_image(release: StoredRelease, path: str, full_size: bool = False) -> b
     pixels = (radiograph.pixels * 255).round().astype(np.uint8)
     if film["modality"] and (colour := cv2.imread(str(found), cv2.IMREAD_COLOR)) is not None:
         pixels = limit_size(colour, LONGER_SIDE)
-    return as_jpeg(
-        resize(pixels, film["width"], film["height"]) if full_size else pixels, FILM_QUALITY
-    )
+    # At the file's size, oblong pixels would be squashed again.
+    if full_size and not radiograph.header.pixel_aspect:
+        pixels = resize(pixels, film["width"], film["height"])
+    return as_jpeg(pixels, FILM_QUALITY)
 
 
 def copy_drawn(folder: Path, pictures: Iterable[Row], earlier: StoredRelease) -> list[Row]:

@@ -1,4 +1,4 @@
-"""Reviewers' verdicts: the CSV files in a build's `reviews` folder.
+"""Reviewers' verdicts: the tables in a build's `reviews` folder.
 
 Each row's token names a film and what was measured on it. A spreadsheet may mangle an id such as
 00000013, but leaves a token alone.
@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pipeline.fingerprint import digest, file_digest
-from pipeline.sources.csv_table import CsvRow, read_rows
+from pipeline.sources.csv_table import SUFFIXES, CsvRow, read_rows
 from pipeline.tables.files import replacing
 from pipeline.tables.published import Tables
 from pipeline.tables.schema import Row
@@ -48,7 +48,8 @@ def tokens(tables: Tables, cases: Iterable[tuple[str, str]]) -> dict[tuple[str, 
 def keep(path: Path, out: Path) -> None:
     """Copies a file into the folder, so that later builds heed it too."""
     list(map(_parse, read_rows(path, "token", "verdict")))
-    kept = out / FOLDER / f"{file_digest(path)[:8]}-{path.stem}.csv"
+    suffix = path.suffix.lower() if path.suffix.lower() in SUFFIXES else ".csv"
+    kept = out / FOLDER / f"{file_digest(path)[:8]}-{path.stem}{suffix}"
     if path.resolve().parent != kept.parent.resolve():
         with replacing(kept) as partial:
             shutil.copyfile(path, partial)
@@ -57,7 +58,8 @@ def keep(path: Path, out: Path) -> None:
 def read_reviews(tables: Tables) -> list[Row]:
     """Rows of `reviews`. Where files disagree about a case, a rejection stands."""
     given: dict[str, Row] = {}
-    for path in sorted((tables.build_folder / FOLDER).glob("[!.~]*.[cC][sS][vV]")):
+    files = sorted((tables.build_folder / FOLDER).glob("[!.~]*"))
+    for path in (path for path in files if path.suffix.lower() in SUFFIXES):
         for row in filter(None, map(_parse, read_rows(path, "token", "verdict"))):
             if given.get(row["token"], {}).get("verdict") != "reject":
                 given[row["token"]] = row | {"file": path.name}

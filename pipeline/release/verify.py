@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pipeline.errors import CxrforgeError
 from pipeline.fingerprint import file_digest
-from pipeline.release.stored import MANIFEST, StoredRelease, inside
+from pipeline.release.stored import EMBEDDED, MANIFEST, StoredRelease, inside
 
 
 def faults(release: StoredRelease) -> Iterator[str]:
@@ -27,11 +27,17 @@ def faults(release: StoredRelease) -> Iterator[str]:
     drawn = pictures.keys() & checksums.keys() if release.manifest["pixels"] else pictures.keys()
     for name in sorted(named - films.keys() - drawn):
         yield f"{name} is named by an item, and has no checksum"
-    if not release.source.is_dir():
-        yield f"{release.source} is missing. Give --source the folder that holds the collection"
+    if films and source_has_moved(release):
+        yield f"{release.source} no longer holds the films: the source has moved"
         return
     for name, film in films.items():
         yield from _compare(inside(release.source, name), film["sha256"])
+
+
+def source_has_moved(release: StoredRelease) -> bool:
+    """Its folder is gone, or is still there without any of the films, as a mount point is."""
+    is_embedded = release.source == (release.folder / EMBEDDED).resolve()
+    return not (is_embedded or any(inside(release.source, path).exists() for path in release.films))
 
 
 def _compare(path: Path, checksum: str) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """Finds reports and scene graphs by file name, in folders or in zip files."""
 
 import os
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -9,10 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.errors import CxrforgeError
-from pipeline.sources.files import BUILD_MARKER
+from pipeline.sources.files import ANNOTATION_FILE, ANNOTATION_ZIP, BUILD_MARKER
 
-WANTED = re.compile(r"s\d+\.txt|[^.].*_SceneGraph\.json|images_to_avoid\.csv")
-WANTED_ZIP = re.compile(r"[^.].*(reports|graph).*\.zip|(reports|scene_graph)\.zip", re.IGNORECASE)
 MAX_BYTES = 20_000_000
 
 
@@ -61,9 +58,9 @@ def find_files(place: Path) -> dict[str, StoredFile]:
     found: dict[str, StoredFile] = {}
     zips = [str(place)] if place.is_file() else []
     for folder, name in _walk(place):
-        if WANTED.fullmatch(name):
+        if ANNOTATION_FILE.fullmatch(name):
             found[name] = StoredFile(os.path.join(folder, name))
-        elif WANTED_ZIP.fullmatch(name):
+        elif ANNOTATION_ZIP.fullmatch(name):
             zips.append(os.path.join(folder, name))
     return {name: file for path in zips for name, file in _zipped(path)} | found
 
@@ -88,5 +85,5 @@ def _zipped(path: str) -> Iterator[tuple[str, StoredFile]]:
             f"{path} is not a whole zip file. Download it again, or move it away to do without it."
         ) from None
     for member in archive.infolist():
-        if WANTED.fullmatch(name := member.filename.rpartition("/")[2]):
+        if ANNOTATION_FILE.fullmatch(name := member.filename.rpartition("/")[2]):
             yield name, StoredFile(path, archive, member)

@@ -8,7 +8,10 @@ NOT_OBSERVATIONS = (
     r"indications?|(?:clinical |patient )?(?:history|information|data|indication)"
     r"|reason for [a-z ]+|comparisons?(?: stud(?:y|ies)| exams?| films?)?"
     r"|technique|procedure comments"
-    r"|exam(?:ination)?|recommendations?(?:\(s\))?|notification|wet read|addendum|summary"
+    r"|(?:type of )?exam(?:ination)?|reference (?:exam(?:ination)?s?|stud(?:y|ies))"
+    r"|recommendations?(?:\(s\))?|notification|addendum|summary"
+    r"|wet ?read(?: version(?: #\d+)?)?|pfi(?: report| version(?: #\d+)?)?"
+    r"|provisional findings impression(?: \(pfi\))?"
     r"|accession number"
 )
 HEADING = re.compile(
@@ -37,7 +40,7 @@ def observed_sentences(report: str) -> Iterator[str]:
     for heading, text in sections(report):
         if re.fullmatch(NOT_OBSERVATIONS, heading):
             # Many reports have no heading for their findings, which follow a blank line.
-            free_text = heading.startswith(("comparison", "technique"))
+            free_text = heading.startswith(("comparison", "reference", "technique"))
             text = re.split(r"\S[ \t]*\n[ \t]*\n|\Z", text, maxsplit=1)[1] if free_text else ""
         for sentence in SENTENCE_END.split(text):
             if words := sentence.split():
@@ -50,7 +53,7 @@ def doubt_about_prior(report: str) -> str | None:
         named = text.strip().split("\n\n")[0]
         if "addendum" in heading:
             return "the report has an addendum"
-        if heading.startswith("comparison"):
+        if heading.startswith(("comparison", "reference")):
             if re.match(r"(none|no prior|no previous|no comparison|not available)\b", named, re.I):
                 return "the report names no comparison"
             if OTHER_MODALITY.search(named) and not RADIOGRAPH.search(named):

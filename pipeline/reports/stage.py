@@ -1,6 +1,8 @@
 """The stage that reads each film's report and scene graph."""
 
 import json
+from collections import ChainMap
+from itertools import chain
 from pathlib import Path
 
 from pipeline.errors import CxrforgeError
@@ -19,12 +21,16 @@ KINDS = {
     "imagenome": (GRAPH_ENDING, "scene graphs"),
     "reports": (".txt", "reports like s50000001.txt"),
 }
+# By collection, so that one's `s1.txt` is not taken for another's. None for a single one.
+ReportFolders = dict[str | None, list[Path]]
 Rows = dict[str, list[Row]]
 
 
 class AnnotationStage:
-    def __init__(self, source: Path, settings: AnnotationSettings) -> None:
-        self._source, self._files = source, find_files(source)
+    def __init__(self, source: Path, folders: ReportFolders, settings: AnnotationSettings) -> None:
+        self._source = source
+        inside = {folder: find_files(folder) for folder in set(chain(*folders.values()))}
+        named: dict[str, StoredFile] = {}
         for key, (name_ending, what) in KINDS.items():
             if place := getattr(settings, key):
                 found = find_files(place)
@@ -33,14 +39,27 @@ class AnnotationStage:
                         f"{place} holds no {what}. Set annotations.{key} to their folder or zip "
                         "file, and check that its disk is mounted."
                     )
-                self._files |= found
-        avoid = self._files.get("images_to_avoid.csv")
-        self._gold_set = set(decoded(avoid.read()).replace(",", " ").split()) if avoid else set()
+                named |= found
+        self._files = {
+            name: ChainMap(named, *(inside[folder] for folder in own))
+            for name, own in folders.items()
+        }
+        self._gold_set = {
+            word
+            for files in self._files.values()
+            if (avoid := files.get("images_to_avoid.csv"))
+            for word in decoded(avoid.read()).replace(",", " ").split()
+        }
+
+    def describes(self, record: Record) -> bool:
+        """Whether the film has a report or a scene graph, as far as its tables tell."""
+        report = record.report or self._report_file(record, {"study_id": ""})
+        return bool(report or self._graph_file(record))
 
     def state(self, record: Record, image: Row) -> list[object]:
         """Changes whenever `run` could give other rows."""
         files = self._report_file(record, image), self._graph_file(record)
-        return [record.report, record.image_id in self._gold_set, *(f and f.state() for f in files)]
+        return [record.report, self._is_gold(record), *(f and f.state() for f in files)]
 
     def run(self, record: Record, image: Row) -> Rows:
         rows: Rows = {
@@ -76,20 +95,23 @@ class AnnotationStage:
                 rows["errors"].append(self._error(file, "broken_scene_graph", error))
             else:
                 gold = {"discard": "the film is in ImaGenome's gold set"}
-                extra = {"basis": "imagenome"} | (gold if record.image_id in self._gold_set else {})
+                extra = {"basis": "imagenome"} | (gold if self._is_gold(record) else {})
                 rows["region_boxes"] = box_rows(boxes)
                 rows["statements"] += [row | extra for row in relations]
         owner = {"image_id": record.image_id}
         return {table: [owner | row for row in found] for table, found in rows.items()}
 
+    def _is_gold(self, record: Record) -> bool:
+        return record.image_id.removeprefix(f"{record.source}/") in self._gold_set
+
     def _report_file(self, record: Record, image: Row) -> StoredFile | None:
         if record.report_file:
             return StoredFile(str(self._source / record.report_file))
-        study = record.study_id or image["study_id"]
-        return self._files.get(f"s{study.removeprefix('s')}.txt")
+        study = record.study_id or image["study_id"].removeprefix(f"{record.source}/")
+        return self._files[record.source].get(f"s{study.removeprefix('s')}.txt")
 
     def _graph_file(self, record: Record) -> StoredFile | None:
-        return self._files.get(ending(record.path, 1) + GRAPH_ENDING)
+        return self._files[record.source].get(ending(record.path, 1) + GRAPH_ENDING)
 
     def _error(self, file: StoredFile, code: str, error: Exception) -> Row:
         path = str(file).removeprefix(f"{self._source}/")

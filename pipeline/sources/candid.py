@@ -2,9 +2,8 @@
 
 import re
 from collections import defaultdict
-from pathlib import Path
 
-from pipeline.sources.csv_table import read_rows
+from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
 from pipeline.sources.run_lengths import SIDE, mask_boxes
@@ -24,17 +23,17 @@ PATIENT = re.compile(r"P\d+(?=_)")
 TERMS = "CANDID-PTX (Feng et al., 2021). Its data use agreement forbids passing the images on."
 
 
-def _read(root: Path, files: list[str]) -> Listing:
-    listing, present = Listing("CANDID-PTX", TERMS, restricted=True), by_ending(files, 1)
+def _read(download: Download) -> Listing:
+    listing, present = Listing("CANDID-PTX", TERMS, restricted=True), by_ending(download.files, 1)
     positive: dict[str, set[str]] = defaultdict(set)
     for finding, (patterns, id_column, mask_column) in MASKS.items():
-        for table in find_tables(root, *patterns)[:1]:
+        for table in download.tables(*patterns)[:1]:
             films = positive[finding]
-            for row in read_rows(table, id_column, mask_column):
+            for row in download.rows(table, id_column, mask_column):
                 for box in mask_boxes(row, mask_column) if row[id_column] in present else ():
                     films.add(row[id_column])
                     listing.add_box(row[id_column], finding, box, SIDE, SIDE)
-    rows = read_rows(find_tables(root, REPORTS)[0], "sopinstance_uid")
+    rows = download.rows(download.tables(REPORTS)[0], "sopinstance_uid")
     for image_id, row in {row["sopinstance_uid"]: row for row in rows}.items():
         patient = PATIENT.match(row["filename"])
         record = Record(
@@ -53,4 +52,4 @@ def _read(root: Path, files: list[str]) -> Listing:
     return listing
 
 
-CANDID = Layout(46, lambda root: bool(find_tables(root, REPORTS)), _read)
+CANDID = Layout(46, lambda root: bool(find_tables(root, REPORTS)), _read, "candid")

@@ -8,7 +8,8 @@ from pathlib import Path
 from pipeline.errors import CxrforgeError
 from pipeline.imaging.dicom_header import age_in_years
 from pipeline.sources.chexpert_labels import chexpert_labels
-from pipeline.sources.csv_table import CsvRow, column_name, read_rows
+from pipeline.sources.csv_table import CsvRow, column_name
+from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
 from pipeline.sources.views import standard_view
@@ -28,22 +29,23 @@ READ_BY_PEOPLE = ("valid", "val", "test")
 TERMS = "Stanford's CheXpert research use agreement, which forbids passing the images on."
 
 
-def _tables(root: Path) -> list[tuple[Path, str]]:
+def _tables(folders: list[Path]) -> list[tuple[Path, str]]:
     """Other datasets have a `train.csv` too, so the content decides."""
     return [
         (table, column)
         for pattern, column in PATH_COLUMNS.items()
-        for table in find_tables(root, pattern)
+        for folder in folders
+        for table in find_tables(folder, pattern)
         if STUDY.search(read_text(table)[:50_000].replace("\\", "/"))
     ]
 
 
-def _read(root: Path, files: list[str]) -> Listing:
+def _read(download: Download) -> Listing:
     listing = Listing("CheXpert", TERMS, restricted=True)
-    present = by_ending(files, 3)
-    plus_labels = _plus_labels(root)
+    present = by_ending(download.files, 3)
+    plus_labels = _plus_labels(download)
     seen = set()
-    for listed, row in _films(root, present):
+    for listed, row in _films(download, present):
         key, match = ending(listed, 3), STUDY.search(listed)
         if match is None:
             raise row.fault(f"'{listed}' has no patientN/studyN in it. Restore the original table.")
@@ -76,13 +78,13 @@ def _read(root: Path, files: list[str]) -> Listing:
     return listing
 
 
-def _films(root: Path, present: dict[str, str]) -> Iterator[tuple[str, CsvRow]]:
+def _films(download: Download, present: dict[str, str]) -> Iterator[tuple[str, CsvRow]]:
     views_of_study: dict[str, list[str]] = {}
     for key in present:
         study, _, view = key.rpartition("/")
         views_of_study.setdefault(study, []).append(view)
-    for table, column in _tables(root):
-        for row in read_rows(table, column):
+    for table, column in _tables(download.folders):
+        for row in download.rows(table, column):
             listed = row[column].replace("\\", "/").rstrip("/")
             views = views_of_study.get(ending(listed, 2)) if column == "study" else None
             for path in [f"{listed}/{view}" for view in views] if views else [listed]:
@@ -95,11 +97,11 @@ def _stated_view(key: str, row: CsvRow) -> str | None:
     return row["ap_pa"] or None
 
 
-def _plus_labels(root: Path) -> dict[str, tuple[tuple[str, str], ...]]:
+def _plus_labels(download: Download) -> dict[str, tuple[tuple[str, str], ...]]:
     """From the impression: an empty findings section, as most are, is labelled normal."""
     labels = {}
-    for path in [*root.glob("impression_fixed.json"), *root.glob("*/impression_fixed.json")][:1]:
-        for number, line in enumerate(read_text(path).splitlines(), start=1):
+    for path in download.tables("impression_fixed.json")[:1]:
+        for number, line in enumerate(read_text(download.use(path)).splitlines(), start=1):
             try:
                 entry = json.loads(line) if line.strip() else None
                 if entry:
@@ -113,4 +115,4 @@ def _plus_labels(root: Path) -> dict[str, tuple[tuple[str, str], ...]]:
     return labels
 
 
-CHEXPERT = Layout(20, lambda root: bool(_tables(root)), _read)
+CHEXPERT = Layout(20, lambda root: bool(_tables([root])), _read, "chexpert")

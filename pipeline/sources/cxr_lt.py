@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.sources import mimic
-from pipeline.sources.csv_table import read_rows
+from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
 from pipeline.text_files import first_line
@@ -25,31 +25,24 @@ NOT_LABELS = (
 SPELLINGS = {"round_ed_atelectasis": "round(ed) atelectasis"}
 
 
-def _tables(root: Path) -> list[Path]:
-    folders = [
-        root,
-        *sorted(root.glob("cxr-lt*")),
-        *sorted(root.glob("cxr-lt*/*")),
-        *sorted(root.glob("cxr-lt*/*/cxr-lt*")),
-    ]
+def _tables(folders: list[Path]) -> list[Path]:
     return [
         table
         for folder in folders
-        if folder.is_dir()
         for table in find_tables(folder, *PATTERNS)
         if "dicom_id" in (header := first_line(table)) and "Pneumoperitoneum" in header
     ]
 
 
-def _read(root: Path, files: list[str]) -> Listing:
+def _read(download: Download) -> Listing:
     """With MIMIC's own metadata beside it, the visits get their dates too."""
-    listing, present = Listing("CXR-LT", mimic.TERMS, restricted=True), by_ending(files, 1)
-    dated = mimic.MIMIC.read(root, files) if find_tables(root, mimic.METADATA) else listing
+    listing, present = Listing("CXR-LT", mimic.TERMS, restricted=True), by_ending(download.files, 1)
+    dated = mimic.MIMIC.read(download) if download.tables(mimic.METADATA) else listing
     known = {record.image_id: record for record in dated.records + dated.unread}
     seen = set()
-    for table in _tables(root):
+    for table in _tables(download.folders):
         split = next((v for word, v in SPLITS.items() if table.name.lower().startswith(word)), None)
-        for row in read_rows(table, "dicom_id", "subject_id", "study_id"):
+        for row in download.rows(table, "dicom_id", "subject_id", "study_id"):
             if (image_id := row["dicom_id"]) in seen:
                 continue
             seen.add(image_id)
@@ -74,4 +67,4 @@ def _read(root: Path, files: list[str]) -> Listing:
     return listing
 
 
-CXR_LT = Layout(5, lambda root: bool(_tables(root)), _read)
+CXR_LT = Layout(5, lambda root: bool(_tables([root])), _read, "mimic")

@@ -5,7 +5,11 @@ from datetime import date, datetime
 
 from pipeline.sources.csv_table import CsvRow
 
-TIME = re.compile(r"[T ,]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AP]M)?Z?$", re.IGNORECASE)
+TIME = re.compile(
+    r"[T ,]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AP]M)?"
+    r" ?(?:Z|UTC|GMT)?(?:([-+])(\d\d):?(\d\d)?)?$",
+    re.IGNORECASE,
+)
 YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})|(\d{4})(\d\d)(\d\d)(?:\.0)?")
 YEAR_LAST = re.compile(r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4})")
 NAMED_MONTH = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
@@ -20,7 +24,11 @@ def read_dates(rows: list[CsvRow], column: str) -> list[tuple[int | None, float 
     for row, text in zip(rows, texts, strict=True):
         try:
             day = _date(text, day_first).toordinal() if text else None
-            dates.append((day, _seconds(row[column])))
+            seconds = _seconds(row[column])
+            # A time zone may carry the moment into another day.
+            if day is not None and seconds is not None:
+                day, seconds = day + int(seconds // 86400), seconds % 86400
+            dates.append((day, seconds))
         except ValueError:
             short_year = re.fullmatch(r"\d\d?[-/.]\d\d?[-/.]\d\d", text)
             cause = "is ambiguous: its year has two digits" if short_year else "is not a date"
@@ -71,4 +79,7 @@ def _seconds(text: str) -> float | None:
         raise ValueError(text)
     if match[4]:
         hours = hours % 12 + (12 if match[4].upper() == "PM" else 0)
-    return 3600 * hours + 60 * minutes + float(match[3] or 0)
+    ahead = 3600 * int(match[6] or 0) + 60 * int(match[7] or 0)
+    return (
+        3600 * hours + 60 * minutes + float(match[3] or 0) + (ahead if match[5] == "-" else -ahead)
+    )

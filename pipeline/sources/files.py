@@ -1,4 +1,4 @@
-"""Finds the image files and tables in a folder."""
+"""The names of image files and tables."""
 
 import os
 import re
@@ -7,42 +7,14 @@ from collections.abc import Iterable
 from fnmatch import fnmatch
 from pathlib import Path
 
-from pipeline.errors import CxrforgeError
-from pipeline.imaging.formats import SIGNATURE_BYTES, file_format
-
 # Marks a build's output, whose overlays must never be taken for films.
 BUILD_MARKER = ".cxrforge"
 IMAGE_EXTENSION = re.compile(r"\.(jpe?g|png|dcm|dicom|dic|ima)(\.gz)?$", re.IGNORECASE)
-OTHER_EXTENSION = re.compile(r"\.(csv|tsv|txt|json|xml|html|md|pdf|gz|zip|toml)$", re.IGNORECASE)
-UNSUPPORTED_IMAGE = re.compile(r"\.(tiff?|bmp|gif|webp|jp2|heic)$", re.IGNORECASE)
-
-
-def image_files(root: Path) -> tuple[list[str], list[str]]:
-    """Sorted paths relative to `root`, and notes on files that had to be passed over."""
-    found, unusable, visited = [], [], set[object]()
-    for folder, subfolders, names in os.walk(root, onerror=_refuse, followlinks=True):
-        status = os.stat(folder)
-        # Some network file systems number no inodes.
-        real = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)
-        if real in visited or BUILD_MARKER in subfolders:
-            subfolders.clear()
-            continue
-        visited.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not _is_clutter(name))
-        relative = os.path.join(folder, "").removeprefix(os.path.join(root, ""))
-        for name in names:
-            path = (relative + name).replace(os.sep, "/")
-            if _is_clutter(name):
-                continue
-            if UNSUPPORTED_IMAGE.search(name) or _printable(path) != path:
-                unusable.append(_printable(path))
-            elif _is_image(folder, name):
-                found.append(path)
-    note = (
-        f"Passed over {len(unusable):,} files, such as {min(unusable, default='')}. To use them, "
-        "save them as DICOM, JPEG or PNG under UTF-8 names."
-    )
-    return sorted(found), [note] if unusable else []
+# Reports and scene graphs, which are found by name wherever they lie.
+ANNOTATION_FILE = re.compile(r"s\d+\.txt|[^.].*_SceneGraph\.json|images_to_avoid\.csv")
+ANNOTATION_ZIP = re.compile(
+    r"[^.].*(reports|graph).*\.zip|(reports|scene_graph)\.zip", re.IGNORECASE
+)
 
 
 def without_extension(path: str) -> str:
@@ -68,38 +40,13 @@ def ending(path: str, parts: int) -> str:
 
 def find_tables(root: Path, *patterns: str) -> list[Path]:
     """Matches in any letter case, zipped or not; of a table kept both ways, one."""
+    endings = tuple(pattern.rpartition(".")[2] for pattern in patterns)
     tables = {
-        path.name.lower().removesuffix(".gz"): path
-        for path in sorted(root.iterdir(), reverse=True)
-        if path.is_file() and not path.name.startswith(".")
+        plain: root / name
+        for name in sorted(os.listdir(root), reverse=True)
+        for plain in [name.lower().removesuffix(".gz")]
+        if plain.endswith(endings) and not name.startswith(".") and (root / name).is_file()
     }
     return [
         tables[name] for pattern in patterns for name in sorted(tables) if fnmatch(name, pattern)
     ]
-
-
-def _is_clutter(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "DICOMDIR")
-
-
-def _printable(path: str) -> str:
-    return path.encode(errors="replace").decode()
-
-
-def _is_image(folder: str, name: str) -> bool:
-    if IMAGE_EXTENSION.search(name):
-        return True
-    if OTHER_EXTENSION.search(name) or not (path := Path(folder, name)).is_file():
-        return False
-    try:
-        with path.open("rb") as file:
-            return file_format(file.read(SIGNATURE_BYTES)) is not None
-    except OSError:
-        # It may be a film, so let it be reported as unreadable.
-        return True
-
-
-def _refuse(error: OSError) -> None:
-    raise CxrforgeError(
-        f"{error.filename} cannot be listed: {error.strerror}. Check its permissions and mount."
-    )

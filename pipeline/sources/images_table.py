@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from pipeline.imaging.orientation import TURNS
 from pipeline.sources.listing import Record
 from pipeline.sources.views import standard_view
 from pipeline.tables.schema import Row
@@ -32,8 +33,9 @@ def image_row(record: Record, file_facts: Row) -> Row:
         row["day"], row["seconds"] = record.day, record.seconds
     row["sex"] = SEXES.get((row["sex"] or "").lower())
     row["view"] = standard_view(row["stated_view"])
-    row["patient_id"] = row["patient_id"] or record.image_id
-    row["study_id"] = row["study_id"] or record.image_id
+    row["source"], prefix = record.source, f"{record.source}/" if record.source else ""
+    for column in ("patient_id", "study_id"):
+        row[column] = prefix + row[column] if row[column] else record.image_id
     return row
 
 
@@ -76,12 +78,28 @@ def number_visits(rows: list[Row]) -> None:
                 film["visit_order"] = order.index(moment)
 
 
+def _upright(box: Row, image: Row) -> Row:
+    """A source draws on the pixels as stored, which the header may have turned since."""
+    if (turn := TURNS.get(image.get("orientation") or "")) is None:
+        return box
+    box = dict(box)
+    if turn.transposed:
+        for one, other in (("x_min", "y_min"), ("x_max", "y_max"), ("frame_width", "frame_height")):
+            box[one], box[other] = box[other], box[one]
+    for axis, size, flipped in (("x", "width", turn.mirrored), ("y", "height", turn.upended)):
+        if flipped:
+            end, low, high = box[f"frame_{size}"] or image[size], f"{axis}_min", f"{axis}_max"
+            box[low], box[high] = end - box[high], end - box[low]
+    return box
+
+
 def fit_boxes(boxes: list[Row], images: dict[str, Row]) -> tuple[list[Row], int]:
     """Boxes in each file's own pixels, clipped to it; and how many had nothing left."""
     fitted, dropped = [], 0
     for box in boxes:
         if (image := images.get(box["image_id"])) is None:
             continue
+        box = _upright(box, image)
         row = box | {"clipped": False}
         for edge in ("x_min", "y_min", "x_max", "y_max"):
             size = "width" if edge.startswith("x") else "height"

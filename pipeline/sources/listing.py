@@ -1,10 +1,12 @@
 """What a source says about its films."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from pipeline.sources.download import Download
 from pipeline.tables.schema import EDGES, Row
 
 
@@ -37,6 +39,8 @@ class Record:
     # Pairs of column and cell, and of question and answer.
     attributes: tuple[tuple[str, str], ...] = ()
     questions: tuple[tuple[str, str], ...] = ()
+    # The short name of its collection, if there are several.
+    source: str | None = None
 
 
 @dataclass
@@ -55,6 +59,22 @@ class Listing:
     restricted: bool = False
     # Reports that could not be read: each file's path, and the cause.
     broken: list[tuple[str, str]] = field(default_factory=list)
+    # The folders in which it was recognised, and those in which its reports may lie.
+    homes: list[Path] = field(default_factory=list)
+    report_folders: list[Path] = field(default_factory=list)
+    # A known dataset, as against the user's own list or folder.
+    is_published: bool = False
+    # If it joins several collections: each by its short name. Their records have moved here.
+    parts: dict[str, "Listing"] = field(default_factory=dict)
+
+    def collections(self) -> list[Row]:
+        """For the card and the report. Empty for a single collection."""
+        counts = Counter(record.source for record in self.records)
+        return [
+            {"source": key, "name": part.name, "terms": part.terms}
+            | {"restricted": part.restricted, "images": counts[key], "absent": len(part.absent)}
+            for key, part in self.parts.items()
+        ]
 
     def add(self, record: Record, listed_as: str) -> None:
         """A record with no path is of a file that is absent."""
@@ -72,8 +92,10 @@ class Listing:
 
 @dataclass(frozen=True)
 class Layout:
-    """Layouts are tried from the lowest `rank` up. `read` also gets the folder's image files."""
+    """Layouts are tried from the lowest `rank` up."""
 
     rank: int
     recognises: Callable[[Path], bool]
-    read: Callable[[Path, list[str]], Listing]
+    read: Callable[[Download], Listing]
+    # Folders of one family hold the same people. None makes each folder a collection.
+    family: str | None = None

@@ -7,7 +7,8 @@ from pathlib import Path
 from pipeline.errors import CxrforgeError
 from pipeline.imaging.dicom_header import day_number, seconds_from_midnight
 from pipeline.sources.chexpert_labels import chexpert_labels
-from pipeline.sources.csv_table import CsvRow, read_rows
+from pipeline.sources.csv_table import CsvRow
+from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
 from pipeline.text_files import read_text
@@ -25,22 +26,23 @@ def _recognises(root: Path) -> bool:
     return bool(find_tables(root, METADATA, RECORD_LIST)) or any(studies)
 
 
-def _read(root: Path, files: list[str]) -> Listing:
-    present = by_ending(files, 1)
-    is_dicom = any(".dcm" in path.lower() for path in files)
+def _read(download: Download) -> Listing:
+    present = by_ending(download.files, 1)
+    is_dicom = any(".dcm" in path.lower() for path in present.values())
     listing = Listing("MIMIC-CXR" if is_dicom else "MIMIC-CXR-JPG", TERMS, restricted=True)
-    if (root / "SIMULATED.txt").exists():
+    if (simulated := download.home / "SIMULATED.txt").exists() and _is_alone(download, present):
         listing.restricted = False
         listing.name = "simulated cohort in MIMIC-CXR-JPG's layout"
-        listing.terms = " ".join(read_text(root / "SIMULATED.txt").split())
+        listing.terms = " ".join(read_text(simulated).split())
     splits = {
-        row["dicom_id"]: row["split"] for row in _rows(root, "mimic-cxr-*-split.csv", "dicom_id")
+        row["dicom_id"]: row["split"]
+        for row in _rows(download, "mimic-cxr-*-split.csv", "dicom_id")
     }
     labels = {
         row["study_id"]: chexpert_labels(row)
-        for row in _rows(root, "mimic-cxr-*-chexpert.csv", "study_id")
+        for row in _rows(download, "mimic-cxr-*-chexpert.csv", "study_id")
     }
-    for row in _films(root, present, is_dicom, listing):
+    for row in _films(download, present, is_dicom, listing):
         image_id = row["dicom_id"]
         listing.add(
             Record(
@@ -61,15 +63,26 @@ def _read(root: Path, files: list[str]) -> Listing:
     return listing
 
 
+def _is_alone(download: Download, present: dict[str, str]) -> bool:
+    """A simulated cohort must not vouch for real films that lie beside it."""
+    return not any(
+        FILM.search(path) and not (download.root / path).is_relative_to(download.home)
+        for path in present.values()
+    )
+
+
 def _films(
-    root: Path, present: dict[str, str], is_dicom: bool, listing: Listing
+    download: Download, present: dict[str, str], is_dicom: bool, listing: Listing
 ) -> Iterator[CsvRow]:
-    if tables := find_tables(root, METADATA, RECORD_LIST if is_dicom or not present else METADATA):
-        return read_rows(tables[0], "dicom_id", "subject_id", "study_id")
+    if tables := download.tables(METADATA, RECORD_LIST if is_dicom or not present else METADATA):
+        return download.rows(tables[0], "dicom_id", "subject_id", "study_id")
+    if not any(map(FILM.search, present.values())):
+        return iter(())
     if not is_dicom:
         raise CxrforgeError(
-            f"{root} lacks mimic-cxr-2.0.0-metadata.csv.gz, which gives views and dates. Download "
-            "it from the PhysioNet project MIMIC-CXR-JPG (mimic-cxr-jpg) into that folder."
+            f"{download.home} lacks mimic-cxr-2.0.0-metadata.csv.gz, which gives views and "
+            "dates. Download it from the PhysioNet project MIMIC-CXR-JPG (mimic-cxr-jpg) into that "
+            "folder."
         )
     listing.notes.append(
         "cxr-record-list.csv.gz is missing, so absent files cannot be counted. The PhysioNet "
@@ -82,9 +95,9 @@ def _films(
     )
 
 
-def _rows(root: Path, pattern: str, key: str) -> Iterator[CsvRow]:
-    for table in find_tables(root, pattern)[:1]:
-        yield from read_rows(table, key)
+def _rows(download: Download, pattern: str, key: str) -> Iterator[CsvRow]:
+    for table in download.tables(pattern)[:1]:
+        yield from download.rows(table, key)
 
 
 def _study_seconds(row: CsvRow) -> float | None:
@@ -93,4 +106,4 @@ def _study_seconds(row: CsvRow) -> float | None:
     return None if time is None else seconds_from_midnight(f"{time:010.3f}")
 
 
-MIMIC = Layout(10, _recognises, _read)
+MIMIC = Layout(10, _recognises, _read, "mimic")

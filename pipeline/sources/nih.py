@@ -1,37 +1,38 @@
-"""NIH ChestX-ray14."""
+"""NIH ChestX-ray14, and Kaggle's sample of it."""
 
 from pathlib import Path
 
 from pipeline.imaging.dicom_header import age_in_years
-from pipeline.sources.csv_table import read_rows
+from pipeline.sources.csv_table import column_name
+from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
-from pipeline.text_files import read_text
+from pipeline.text_files import first_line, read_text
 
-TABLES = ("data_entry_2017_v2020.csv", "data_entry_2017.csv")
+TABLES = ("data_entry_2017_v2020.csv", "data_entry_2017.csv", "sample_labels.csv")
 SPLIT_LISTS = {"train_val_list.txt": "train_val", "test_list.txt": "test"}
 BOX_FRAME = 1024
 TERMS = "ChestX-ray14, NIH Clinical Center (Wang et al., CVPR 2017). Free use with attribution."
 
 
-def _read(root: Path, files: list[str]) -> Listing:
-    table = find_tables(root, *TABLES)[0]
+def _read(download: Download) -> Listing:
+    table = download.tables(*TABLES)[0]
     listing = Listing("NIH ChestX-ray14", TERMS)
-    _add_boxes(root, listing)
+    _add_boxes(download, listing)
     ordered = "v2020" in table.name.lower()
     if not ordered:
         listing.notes.append(
             f"{table.name} does not number visits in time order, so visit_order is left empty. "
             "Add Data_Entry_2017_v2020.csv to get it."
         )
-    present = by_ending(files, 1)
+    present = by_ending(download.files, 1)
     splits = {
         ending(name, 1): split
         for pattern, split in SPLIT_LISTS.items()
-        for path in find_tables(root, pattern)
+        for path in download.tables(pattern)
         for name in read_text(path).split()
     }
-    for row in read_rows(table, "image_index", "patient_id", "follow_up"):
+    for row in download.rows(table, "image_index", "patient_id", "follow_up"):
         image_id = ending(row["image_index"], 1)
         if image_id not in present:
             listing.absent.append(row["image_index"])
@@ -49,7 +50,10 @@ def _read(root: Path, files: list[str]) -> Listing:
                 source_split=splits.get(image_id),
                 # The heading `OriginalImage[Width,Height]` is unquoted, so it splits in two.
                 original_width=int(row.number("original_image_width") or 0) or None,
-                original_height=int(row.number("height") or 0) or None,
+                original_height=int(
+                    row.number("height") or row.number("original_image_height") or 0
+                )
+                or None,
                 labels=tuple(
                     (name, "present") for name in row["finding_labels"].split("|") if name
                 ),
@@ -58,15 +62,24 @@ def _read(root: Path, files: list[str]) -> Listing:
     return listing
 
 
-def _add_boxes(root: Path, listing: Listing) -> None:
+def _add_boxes(download: Download, listing: Listing) -> None:
     # The heading `Bbox [x,y,w,h]` is unquoted, so it splits into these four.
     columns = ("bbox_x", "y", "w", "h")
-    for table in find_tables(root, "bbox_list_2017.csv"):
-        for row in read_rows(table, "image_index", *columns):
+    for table in download.tables("bbox_list_2017.csv")[:1]:
+        for row in download.rows(table, "image_index", *columns):
             x, y, width, height = (row.number(column) or 0 for column in columns)
             finding = row["finding_label"].replace("Infiltrate", "Infiltration")
             box = [x, y, x + width, y + height]
             listing.add_box(ending(row["image_index"], 1), finding, box, BOX_FRAME, BOX_FRAME)
 
 
-NIH = Layout(30, lambda root: bool(find_tables(root, *TABLES)), _read)
+def _recognises(folder: Path) -> bool:
+    """Anyone might name a table `sample_labels.csv`."""
+    return any(
+        table.name.lower().startswith("data_entry")
+        or "image_index" in column_name(first_line(table))
+        for table in find_tables(folder, *TABLES)
+    )
+
+
+NIH = Layout(30, _recognises, _read, "nih")

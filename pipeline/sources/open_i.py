@@ -6,17 +6,18 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from pipeline.errors import CxrforgeError
+from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending
 from pipeline.sources.listing import Layout, Listing, Record
 
-FOLDERS = ("ecgen-radiology", "*/ecgen-radiology")
+FOLDER = "ecgen-radiology"
 ARCHIVE = "NLMCXR_reports.tgz"
 TERMS = "Open-I, Indiana University and the NLM (Demner-Fushman et al., 2016). CC BY-NC-ND 4.0."
 UNLABELLED = "no indexing"
 
 
 def has_reports(root: Path) -> bool:
-    return (root / ARCHIVE).is_file() or any(any(root.glob(pattern)) for pattern in FOLDERS)
+    return (root / ARCHIVE).is_file() or (root / FOLDER).is_dir()
 
 
 def film_index(files: list[str]) -> dict[str, str]:
@@ -25,9 +26,9 @@ def film_index(files: list[str]) -> dict[str, str]:
     return {f"CXR{name}": path for name, path in present.items()} | present
 
 
-def _read(root: Path, files: list[str]) -> Listing:
-    listing, present = Listing("Open-I", TERMS), film_index(files)
-    for name, content in _reports(root):
+def _read(download: Download) -> Listing:
+    listing, present = Listing("Open-I", TERMS), film_index(download.files)
+    for name, content in _reports(download):
         try:
             report = ElementTree.fromstring(content)
         except ElementTree.ParseError as error:
@@ -54,14 +55,14 @@ def _read(root: Path, files: list[str]) -> Listing:
     return listing
 
 
-def _reports(root: Path) -> Iterator[tuple[str, bytes]]:
-    if unpacked := [
-        path for folder in FOLDERS for path in sorted(root.glob(f"{folder}/[!.]*.xml"))
-    ]:
+def _reports(download: Download) -> Iterator[tuple[str, bytes]]:
+    homes = [folder for folder in download.folders if has_reports(folder)]
+    root = next((home for home in homes if (home / FOLDER).is_dir()), homes[0])
+    if unpacked := sorted(root.glob(f"{FOLDER}/[!.]*.xml")):
         yield from ((path.relative_to(root).as_posix(), path.read_bytes()) for path in unpacked)
         return
     try:
-        with tarfile.open(root / ARCHIVE) as archive:
+        with tarfile.open(download.use(root / ARCHIVE)) as archive:
             for member in archive:
                 if member.name.endswith(".xml") and (file := archive.extractfile(member)):
                     yield f"{ARCHIVE}/{member.name}", file.read()
@@ -71,4 +72,4 @@ def _reports(root: Path) -> Iterator[tuple[str, bytes]]:
         ) from None
 
 
-OPEN_I = Layout(55, has_reports, _read)
+OPEN_I = Layout(55, has_reports, _read, "open_i")

@@ -1,10 +1,10 @@
 """PadChest."""
 
 import re
-from pathlib import Path
 
 from pipeline.imaging.dicom_header import OLDEST_AGE, day_number
-from pipeline.sources.csv_table import CsvRow, read_rows
+from pipeline.sources.csv_table import CsvRow
+from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
 
@@ -13,9 +13,9 @@ TERMS = "PadChest, BIMCV (Bustos et al., 2020). Its terms forbid passing the ima
 BLANKS = ("", "nan", "None")
 
 
-def _read(root: Path, files: list[str]) -> Listing:
-    listing, present = Listing("PadChest", TERMS, restricted=True), by_ending(files, 1)
-    for row in read_rows(find_tables(root, TABLE)[0], "image_id", "patient_id", "study_id"):
+def _read(download: Download) -> Listing:
+    listing, present = Listing("PadChest", TERMS, restricted=True), by_ending(download.files, 1)
+    for row in download.rows(download.tables(TABLE)[0], "image_id", "patient_id", "study_id"):
         row.update({column: "" for column, cell in row.items() if cell in BLANKS})
         image_id = ending(row["image_id"], 1)
         names = dict.fromkeys(name.strip() for name in re.findall(r"'([^']*)'", row["labels"]))
@@ -43,4 +43,4 @@ def _age(row: CsvRow) -> float | None:
     return age if 0 <= age <= OLDEST_AGE else None
 
 
-PADCHEST = Layout(40, lambda root: bool(find_tables(root, TABLE)), _read)
+PADCHEST = Layout(40, lambda root: bool(find_tables(root, TABLE)), _read, "padchest")

@@ -1,14 +1,13 @@
 """Rad-ReStruct: structured questions on Open-I's frontal films."""
 
 import re
-from pathlib import Path
 
+from pipeline.sources.download import Download
 from pipeline.sources.json_files import parsed
 from pipeline.sources.listing import Layout, Listing, Record
 from pipeline.sources.open_i import film_index
 
 MAPPING = "id_to_img_mapping_frontal_reports.json"
-FOLDERS = (".", "radrestruct", "data/radrestruct")
 TERMS = (
     "Rad-ReStruct (Pellegrini et al., MICCAI 2023), on Open-I's films, which are CC BY-NC-ND 4.0."
 )
@@ -18,17 +17,13 @@ LEANS_ON_HISTORY = re.compile(
 )
 
 
-def _folder(root: Path) -> Path | None:
-    return next((root / name for name in FOLDERS if (root / name / MAPPING).is_file()), None)
-
-
-def _read(root: Path, files: list[str]) -> Listing:
-    listing, present, folder = Listing("Rad-ReStruct", TERMS), film_index(files), _folder(root)
-    assert folder is not None
-    with parsed(folder / MAPPING, "an object from report ids to lists of images") as mapping:
+def _read(download: Download) -> Listing:
+    listing, present = Listing("Rad-ReStruct", TERMS), film_index(download.files)
+    table = download.use(download.tables(MAPPING)[0])
+    with parsed(table, "an object from report ids to lists of images") as mapping:
         films = {str(report): [str(name) for name in names] for report, names in mapping.items()}
-    for path in sorted(folder.glob("*_qa_pairs/[!.]*.json")):
-        with parsed(path, "a list of Rad-ReStruct's questions") as entries:
+    for path in sorted(table.parent.glob("*_qa_pairs/[!.]*.json")):
+        with parsed(download.use(path), "a list of Rad-ReStruct's questions") as entries:
             questions = {
                 (question.strip(), answers[0])
                 for question, answers, _, info in entries
@@ -49,4 +44,4 @@ def _read(root: Path, files: list[str]) -> Listing:
     return listing
 
 
-RAD_RESTRUCT = Layout(52, lambda root: _folder(root) is not None, _read)
+RAD_RESTRUCT = Layout(52, lambda root: (root / MAPPING).is_file(), _read, "open_i")

@@ -1,8 +1,6 @@
 """SIIM-ACR pneumothorax."""
 
-from pathlib import Path
-
-from pipeline.sources.csv_table import read_rows
+from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
 from pipeline.sources.run_lengths import SIDE, mask_boxes
@@ -11,10 +9,10 @@ TABLES = ("*train-rle.csv", "stage_2_train.csv")
 TERMS = "SIIM-ACR Pneumothorax Segmentation (2019). The competition's rules apply to the images."
 
 
-def _read(root: Path, files: list[str]) -> Listing:
-    listing, present = Listing("SIIM-ACR", TERMS, restricted=True), by_ending(files, 1)
+def _read(download: Download) -> Listing:
+    listing, present = Listing("SIIM-ACR", TERMS, restricted=True), by_ending(download.files, 1)
     positive: dict[str, bool] = {}
-    for row in read_rows(find_tables(root, *TABLES)[0], "image_id", "encoded_pixels"):
+    for row in download.rows(download.tables(*TABLES)[0], "image_id", "encoded_pixels"):
         image_id = row["image_id"]
         positive[image_id] = positive.get(image_id, False) or row["encoded_pixels"] not in (
             "",
@@ -28,9 +26,7 @@ def _read(root: Path, files: list[str]) -> Listing:
             Record(image_id, present.get(image_id, ""), labels=labels, labelled_by="person"),
             image_id,
         )
-    if unlisted := len(present.keys() - positive.keys()):
-        listing.notes.append(f"Images left out because they have no row of labels: {unlisted:,}.")
     return listing
 
 
-SIIM = Layout(45, lambda root: bool(find_tables(root, *TABLES)), _read)
+SIIM = Layout(45, lambda root: bool(find_tables(root, *TABLES)), _read, "siim")

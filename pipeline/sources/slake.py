@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
+from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, ending, find_tables
 from pipeline.sources.json_files import parsed
 from pipeline.sources.listing import Layout, Listing, Record
@@ -17,12 +18,12 @@ def _tables(root: Path) -> list[Path]:
     return [table for table in find_tables(root, *TABLES) if '"q_lang"' in read_text(table)[:5000]]
 
 
-def _read(root: Path, files: list[str]) -> Listing:
-    listing, present = Listing("SLAKE", TERMS), by_ending(files, 2)
+def _read(download: Download) -> Listing:
+    listing, present = Listing("SLAKE", TERMS), by_ending(download.files, 2)
     splits: dict[str, str] = {}
     questions: dict[str, set[tuple[str, str]]] = defaultdict(set)
-    for table in _tables(root):
-        with parsed(table, "a list of SLAKE's questions") as entries:
+    for table in _tables(download.home):
+        with parsed(download.use(table), "a list of SLAKE's questions") as entries:
             for entry in (each for each in entries if each["modality"] == "X-Ray"):
                 image_id, answer = ending(entry["img_name"], 2), str(entry["answer"]).strip()
                 splits.setdefault(image_id, table.stem.lower())
@@ -43,4 +44,4 @@ def _read(root: Path, files: list[str]) -> Listing:
     return listing
 
 
-SLAKE = Layout(50, lambda root: bool(_tables(root)), _read)
+SLAKE = Layout(50, lambda root: bool(_tables(root)), _read, "slake")

@@ -23,7 +23,7 @@ RADIOGRAPHS = (
 )
 EYE_MODALITIES = {name.upper(): name for name in ("EP", "CFP", "RetCam", "OCT", "FFA", "ICGA")}
 OTHER_PROJECTION = re.compile(
-    r"\b([LR]LD|[LR][AP]O|AXIAL|SWIMMERS|OBLIQUE|DECUB\w*|LORDOTIC|COSTAL|EXCLUDE)\b"
+    r"\b([LR]L[DO]|[LR][AP]O|AXIAL|SWIMMERS|OBL|OBLI\w*|DECUB\w*|LORDOTIC|COSTAL|EXCLUDE)\b"
 )
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pipeline.errors import CxrforgeError
-from pipeline.sources.csv_table import CsvRow, read_rows
+from pipeline.sources.csv_table import CsvRow
+from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
 from pipeline.sources.reader_boxes import merge_boxes
@@ -20,27 +21,16 @@ SIZE_COLUMNS = (("width", "height"), ("dim1", "dim0"), ("columns", "rows"))
 Votes = dict[str, dict[str, dict[str, list[CsvRow]]]]
 
 
-def _tables(root: Path, *patterns: str) -> list[Path]:
-    folders = [folder for folder in (root, root / "annotations") if folder.is_dir()]
-    return list(
-        dict.fromkeys(table for folder in folders for table in find_tables(folder, *patterns))
-    )
+def _with_boxes(tables: list[Path]) -> list[Path]:
+    return [t for t in tables if all(c in first_line(t) for c in ("class_name", "x_min"))]
 
 
-def _box_tables(root: Path) -> list[Path]:
-    return [
-        t
-        for t in _tables(root, *BOX_TABLES)
-        if all(c in first_line(t) for c in ("class_name", "x_min"))
-    ]
-
-
-def _read(root: Path, files: list[str]) -> Listing:
-    listing, present = Listing("VinDr-CXR", TERMS, restricted=True), by_ending(files, 1)
+def _read(download: Download) -> Listing:
+    listing, present = Listing("VinDr-CXR", TERMS, restricted=True), by_ending(download.files, 1)
     votes: Votes = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
-    readers, splits, sizes = defaultdict(set), {}, _sizes(root)
-    for table in _box_tables(root) + _tables(root, "image_labels_*.csv"):
-        for row in read_rows(table, "image_id"):
+    readers, splits, sizes = defaultdict(set), {}, _sizes(download)
+    for table in _with_boxes(download.tables(*BOX_TABLES)) + download.tables("image_labels_*.csv"):
+        for row in download.rows(table, "image_id"):
             image_id, reader = row["image_id"], row["rad_id"]
             readers[image_id].add(reader)
             splits[image_id] = "test" if "test" in table.name.lower() else "train"
@@ -56,7 +46,7 @@ def _read(root: Path, files: list[str]) -> Listing:
                     for rows in by_reader.values()
                 ]
                 for box in merge_boxes(drawn, needed):
-                    frame = sizes.get(image_id) or _own_frame(root, present[image_id])
+                    frame = sizes.get(image_id) or _own_frame(download, present[image_id])
                     listing.add_box(image_id, finding, box, *frame)
         record = Record(
             image_id,
@@ -79,25 +69,26 @@ def _findings(row: CsvRow) -> Iterator[str]:
         yield plain.replace("other diseases", "other disease").capitalize()
 
 
-def _sizes(root: Path) -> dict[str, tuple[int, int]]:
+def _sizes(download: Download) -> dict[str, tuple[int, int]]:
     """Of the DICOM files, which the boxes were drawn on."""
     return {
         row["image_id"]: (int(row.number(width) or 0), int(row.number(height) or 0))
-        for table in _tables(root, *SIZE_TABLES, *BOX_TABLES)
+        for table in download.tables(*SIZE_TABLES, *BOX_TABLES)
         if "image_id" in first_line(table)
-        for row in read_rows(table, "image_id")
+        for row in download.rows(table, "image_id")
         for width, height in SIZE_COLUMNS
         if row[width] and row[height]
     }
 
 
-def _own_frame(root: Path, path: str) -> tuple[None, None]:
+def _own_frame(download: Download, path: str) -> tuple[None, None]:
     if path.lower().endswith((".png", ".jpg", ".jpeg")):
         raise CxrforgeError(
-            f"{root / path} may have been resized, and VinDr's boxes are in the DICOM file's "
-            f"pixels. Add {root / 'sizes.csv'} with image_id, width and height of the DICOM files."
+            f"{download.root / path} may have been resized, and VinDr's boxes are in the DICOM "
+            f"file's pixels. Add {download.home / 'sizes.csv'} with image_id, width and height of "
+            "the DICOM files."
         )
     return None, None
 
 
-VINDR = Layout(15, lambda root: bool(_box_tables(root)), _read)
+VINDR = Layout(15, lambda root: bool(_with_boxes(find_tables(root, *BOX_TABLES))), _read, "vindr")

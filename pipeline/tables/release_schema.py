@@ -2,7 +2,17 @@
 
 import pyarrow as pa
 
-from pipeline.tables.schema import IMAGE_ID, PATIENT_ID, REAL, SCHEMAS, TEXT, WHOLE, column, table
+from pipeline.tables.schema import (
+    IMAGE_ID,
+    PATIENT_ID,
+    REAL,
+    SCHEMAS,
+    SOURCE,
+    TEXT,
+    WHOLE,
+    column,
+    table,
+)
 
 ITEMS = table(
     column("item_id", TEXT, "One question turn; stable across rebuilds"),
@@ -34,6 +44,7 @@ ITEMS = table(
     column("tier", TEXT, "xpcr: resident, attending or specialist"),
     column("details", TEXT, "JSON object of what only some tasks have, such as boxes"),
     column("evidence", TEXT, "JSON list of the table rows that the answer rests on"),
+    SOURCE,
 )
 
 FILMS = table(

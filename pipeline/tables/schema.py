@@ -20,6 +20,7 @@ def table(*columns: pa.Field) -> pa.Schema:
 IMAGE_ID = column("image_id", TEXT, "The source's id; in a folder, the path without extension")
 PATIENT_ID = column("patient_id", TEXT, "The source's id; the image's own if there is none")
 PATH = column("path", TEXT, "The file, relative to the source")
+SOURCE = column("source", TEXT, "Of several collections, its own, which starts its ids; else null")
 TASK = column("task", TEXT, "Task name; null for the whole image")
 REGION = column("region", TEXT, "As Chest ImaGenome names it, or both lungs")
 EDGES = ("x_min", "y_min", "x_max", "y_max")
@@ -37,8 +38,8 @@ SCHEMAS: dict[str, pa.Schema] = {
         column("view", TEXT, "PA, AP, LATERAL, or null if unknown or another view"),
         column("stated_view", TEXT, "The view as the source or the settings spell it"),
         column("view_is_guessed", FLAG, "The source had a network guess the view"),
-        column("width", WHOLE, "Pixels, after any EXIF rotation"),
-        column("height", WHOLE, "Pixels, after any EXIF rotation"),
+        column("width", WHOLE, "Pixels, after any turn by EXIF or `orientation`"),
+        column("height", WHOLE, "Pixels, after any turn by EXIF or `orientation`"),
         column("original_width", WHOLE, "Pixels before the source resized it, if the source says"),
         column("original_height", WHOLE, "Pixels before the source resized it, if the source says"),
         column("modality", TEXT, "Null for a chest radiograph; others are never segmented"),
@@ -50,8 +51,16 @@ SCHEMAS: dict[str, pa.Schema] = {
         column("spacing_x_mm", REAL, "Pixel width, if this very file states it"),
         column("spacing_y_mm", REAL, "Pixel height, if this very file states it"),
         column("grey_transform", TEXT, "The steps from stored values to grey, in order"),
+        column("pixel_aspect", REAL, "A pixel's height over its width; null if square or unknown"),
+        column(
+            "orientation", TEXT, "Patient Orientation, such as RF, if the film was turned by it"
+        ),
+        column("stated_modality", TEXT, "The DICOM header's Modality"),
+        column("for_processing", FLAG, "The header says that these are a detector's raw values"),
+        column("burnt_in_identification", FLAG, "The header says that the pixels name the patient"),
         column("sha256", TEXT, "Checksum of the file"),
         column("pixel_digest", TEXT, "Equal for duplicates, whatever their names and headers"),
+        SOURCE,
     ),
     "labels": table(
         IMAGE_ID,
@@ -199,5 +208,6 @@ FILE_FACTS = pa.schema(
         "original_width",
         "original_height",
         "modality",
+        "source",
     )
 )

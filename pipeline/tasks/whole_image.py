@@ -10,6 +10,9 @@ from pipeline.tasks.task import Reading
 CHECKS = (
     "frontal_view",
     "age_years",
+    "for_processing",
+    "other_modality",
+    "burnt_in_identification",
     "field_size",
     "not_frontal_chest",
     "upside_down",

@@ -12,7 +12,7 @@ import cv2
 
 from pipeline.errors import ImageError
 from pipeline.imaging.arrays import Array
-from pipeline.memory import keep_freed_memory
+from pipeline.memory import is_out_of_memory, keep_freed_memory
 from pipeline.workers.films import FilmJobs
 from pipeline.workers.messages import ASK, BAD_IMAGE, DONE, READY, Channel
 
@@ -36,6 +36,9 @@ class Service:
                 cause = " ".join(f"{type(error).__name__}: {error}".split())
                 message = f"the work on it failed ({cause}). If the film is sound, report this."
                 reply = BAD_IMAGE, ("crashed", message, True)
+                if is_out_of_memory(error):
+                    message = "memory ran out while it was read. Use fewer --workers, or shrink it."
+                    reply = BAD_IMAGE, ("out_of_memory", message, True)
             self._channel.send(*reply)
 
     def _ask(self, network: str, inputs: Array) -> Array:

@@ -37,11 +37,13 @@ class Statistics:
 
     def everything(self) -> Row:
         rules = self._rules()
+        several = self._built.record["source"].get("collections")
+        groupings = ({"Source": "source"} if several else {}) | GROUPINGS
         return {
             "funnel": self._funnel(),
             "image_rules": rules.get(None, []),
             "tasks": [self._task(name, rules.get(name, [])) for name in self._built.rules["tasks"]],
-            "groupings": {name: self._groups(name, column) for name, column in GROUPINGS.items()},
+            "groupings": {name: self._groups(name, column) for name, column in groupings.items()},
             "agreement": self._agreement(),
             "comparisons": self._comparisons(),
         }

@@ -19,8 +19,10 @@ JPEG_QUALITY = 88
 
 class Canvas:
     def __init__(self, film: Radiograph) -> None:
-        self._scale = LONGER_SIDE / max(film.width, film.height)
-        width, height = (max(1, round(side * self._scale)) for side in (film.width, film.height))
+        aspect = film.header.pixel_aspect or 1
+        scale = LONGER_SIDE / max(film.width, film.height * aspect)
+        self._scale_x, self._scale_y = scale, scale * aspect
+        width, height = (max(1, side) for side in self._at((film.width, film.height)))
         self.grey: Array = (resize(film.pixels, width, height) * 255).round().astype(np.uint8)
 
     def draw(self, overlay: Overlay) -> Array:
@@ -40,7 +42,7 @@ class Canvas:
         return picture
 
     def _at(self, point: Point) -> tuple[int, int]:
-        return round(point[0] * self._scale), round(point[1] * self._scale)
+        return round(point[0] * self._scale_x), round(point[1] * self._scale_y)
 
 
 def _tint(picture: Array, masks: tuple[Row, ...], colour: tuple[int, int, int]) -> None:

@@ -31,6 +31,8 @@ def _grounding(bench: Bench) -> Iterator[Row]:
             each.film, "present" if term in each.boxes else "absent", term, about={"labelled": each}
         )
         for each in labels.films
+        # It is shown stretched, while boxes are scored at one scale.
+        if not each.film["pixel_aspect"]
         for boxed in [_boxed(bench, each)]
         for term in findings
         if term in boxed or labels.rules_out(each, term)
