@@ -1,6 +1,7 @@
 """Builds: making one, opening one, and asking why it says what it does."""
 
 from collections.abc import Sequence
+from os import PathLike
 
 import pandas as pd
 
@@ -47,7 +48,7 @@ class Build:
 
 
 def build(
-    source: AnyPath,
+    source: AnyPath | Sequence[AnyPath],
     out: AnyPath,
     *,
     config: AnyPath | None = None,
@@ -57,7 +58,7 @@ def build(
     """Does what `cxrforge build` does, on this machine and without Prefect."""
     settings_file = optional_path(config)
     job = engine.Build(
-        as_path(source),
+        as_path(source) if isinstance(source, str | PathLike) else list(map(as_path, source)),
         as_path(out),
         load_settings(settings_file),
         config=settings_file,

@@ -15,12 +15,10 @@ def write_by_source(suite: Suite, material: Material) -> Draft:
         return suite.write(material)
     whole = Draft()
     for source in sorted(sources, key=str):
-        draft = suite.write(replace(material, films=sources[source]))
+        draft = suite.write(replace(material, films=sources[source], source=source))
         whole.items += [item | {"source": source} for item in draft.items]
         whole.pictures |= draft.pictures
         whole.sampling += draft.sampling
-        # Statements about films outside the pool are listed too, and so would come once for each.
-        own = f"{source}/"
-        whole.comparisons += [row for row in draft.comparisons if row["image_id"].startswith(own)]
+        whole.comparisons += draft.comparisons
         whole.notes += [f"{source}: {note}" for note in draft.notes]
     return whole

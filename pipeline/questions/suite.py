@@ -37,6 +37,8 @@ class Material:
     restricted: bool = False
     # The task and image id of each case that a reviewer rejected.
     rejected: frozenset[tuple[str, str]] = frozenset()
+    # The collection that `films` are of, if the tables hold several.
+    source: str | None = None
 
     @cached_property
     def frontal_films(self) -> dict[str, Row]:

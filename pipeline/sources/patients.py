@@ -20,25 +20,31 @@ CAPPED_AGE = 89
 
 def check_ids(listing: Listing) -> None:
     """Refuses ids that a spreadsheet rounded, and notes those that it may have split."""
+    alike = _spelt_alike(listing)
     for column in ("patient_id", "study_id"):
         ids = {name for record in listing.records if (name := getattr(record, column))}
         if rounded := _rounded(ids):
-            raise CxrforgeError(
+            message = (
                 f"The tables in {listing.homes[0]} have {column} values that a spreadsheet "
                 f"rounded, such as {', '.join(rounded[:3])}, so different people may share one. "
                 "Export the ids again from where they came, into a column formatted as text."
             )
+            raise CxrforgeError(" ".join([message, *alike]))
+    listing.notes += alike
+
+
+def _spelt_alike(listing: Listing) -> list[str]:
     spellings = defaultdict(set)
     for record in listing.records:
         if record.patient_id:
             plain = record.patient_id.casefold().removesuffix(".0").lstrip("0")
             spellings[plain].add(record.patient_id)
-    if alike := sorted(sorted(own) for own in spellings.values() if len(own) > 1):
-        listing.notes.append(
-            f"Patient ids that differ only in zeros or letter case count as different people: "
-            f"{len(alike):,} sets, such as {' and '.join(alike[0])}. If they are one person, "
-            "spell them alike."
-        )
+    if not (alike := sorted(sorted(own) for own in spellings.values() if len(own) > 1)):
+        return []
+    return [
+        "Patient ids that differ only in zeros or letter case count as different people, such as "
+        f"{' and '.join(alike[0])} ({len(alike):,} in all). If they are one, spell them alike."
+    ]
 
 
 def _rounded(ids: set[str]) -> list[str]:

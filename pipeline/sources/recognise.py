@@ -147,7 +147,7 @@ def _prefix(root: Path, folder: Path) -> str:
 
 def _without_films(listing: Listing) -> str:
     absent = listing.absent
-    listed = f": {len(absent):,} listed files are absent, such as {absent[0]}" if absent else ""
+    listed = f". Listed but absent: {len(absent):,}, such as {absent[0]}" if absent else ""
     return f"No film of the {listing.name} in {listing.homes[0]} was found{listed}."
 
 

@@ -9,7 +9,8 @@ from pipeline.tables.schema import Row
 
 
 def stated_candidates(material: Material) -> Iterator[Comparison]:
-    statements = material.tables.read("statements").to_pylist()
+    prefix = f"{material.source}/" if material.source else ""
+    statements = [r for r in material.tables.rows("statements") if r["image_id"].startswith(prefix)]
     if not statements:
         return
     graphed = material.tables.read("region_boxes", ["image_id"])["image_id"].unique().to_pylist()
