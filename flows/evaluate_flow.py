@@ -1,6 +1,8 @@
 """The `evaluate-release` flow."""
 
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from prefect import flow, get_run_logger
 
@@ -31,6 +33,10 @@ def evaluate_release(
     concurrency: int | None = None,
     timeout: float | None = None,
     retries: int | None = None,
+    system: str | None = None,
+    extra: dict[str, Any] | str | None = None,
+    image_size: int | None = None,
+    max_images: int | None = None,
 ) -> None:
     """Put a model through a release. The parameters are the flags of `cxrforge evaluate`.
 
@@ -38,7 +44,9 @@ def evaluate_release(
     """
     given = {name: value for name, value in locals().items() if name not in ("release", "out")}
     stop_with_serve()
-    scores = evaluate(Path(release).expanduser(), Path(out).expanduser(), parse_options(**given))
-    get_run_logger().info("%s", scores_text(scores))
+    log = partial(get_run_logger().info, "%s")
+    folders = Path(release).expanduser(), Path(out).expanduser()
+    scores = evaluate(*folders, parse_options(**given), announce=log)
+    log(scores_text(scores))
     if missing := scores.summary["missing"]:
         raise CxrforgeError(f"{missing:,} cases lack a reply. Run it again to ask for them.")

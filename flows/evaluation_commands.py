@@ -36,7 +36,7 @@ def evaluate(
     source: Source = None,
     suites: Annotated[str | None, typer.Option(help="Suite names, separated by commas.")] = None,
     split: Annotated[
-        str | None, typer.Option(help="train, validation or test. Default: all.")
+        str | None, typer.Option(help="train, validation, test or all. Default: all but train.")
     ] = None,
     limit: Annotated[int | None, typer.Option(help="At most this many cases of each task.")] = None,
     blind: Annotated[bool, typer.Option("--blind", help="Withhold the images.")] = False,
@@ -44,10 +44,22 @@ def evaluate(
     likelihood: Annotated[
         bool, typer.Option("--likelihood", help="For a local model: take the likeliest letter.")
     ] = False,
-    max_tokens: Annotated[int, typer.Option(help="The longest reply.")] = 1024,
+    max_tokens: Annotated[
+        int | None, typer.Option(help="The longest reply. Default: 16,384 served, 4,096 local.")
+    ] = None,
+    system: Annotated[
+        str | None, typer.Option(help="Replaces the system prompt. Give '' for none.")
+    ] = None,
+    extra: Annotated[
+        str | None, typer.Option(help="More fields for each request, as a JSON object.")
+    ] = None,
+    image_size: Annotated[int, typer.Option(help="An image's longer side, at most.")] = 1024,
+    max_images: Annotated[
+        int | None, typer.Option(help="Send at most this many images in one request.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="For --limit, re-evaluation and local sampling.")] = 0,
     concurrency: Annotated[int, typer.Option(help="Conversations at once.")] = 4,
-    timeout: Annotated[float, typer.Option(help="Seconds to wait for one reply.")] = 120,
+    timeout: Annotated[float, typer.Option(help="Seconds to wait for one reply.")] = 600,
     retries: Annotated[int, typer.Option(help="Further tries after a 429, 5xx or time-out.")] = 4,
 ) -> None:
     """Put a model through a release, and score it. Fails if any reply is missing."""
@@ -57,7 +69,7 @@ def evaluate(
         from pipeline.evaluation.options import parse_options
         from pipeline.evaluation.run import evaluate as run
 
-        scores = run(release, out, parse_options(**given), _show_progress)
+        scores = run(release, out, parse_options(**given), _show_progress, announce=_announce)
         typer.echo(scores_text(scores))
     if scores.summary["missing"]:
         raise typer.Exit(1)
@@ -89,6 +101,10 @@ def compare(
 
         typer.echo(comparison_text(compare_runs(runs, out)))
         typer.echo(f"Table and plot: {out}" if out else "Add --out DIR for a CSV and a plot.")
+
+
+def _announce(text: str) -> None:
+    typer.echo(text, err=True)
 
 
 def _show_progress(replies: int) -> None:

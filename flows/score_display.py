@@ -1,9 +1,14 @@
 """Metrics as tables for the terminal."""
 
+from collections.abc import Iterator
+
 from flows.tables import table_text
 from pipeline.evaluation.comparison import Comparison
 from pipeline.evaluation.scoring import Scores, suite_metrics
+from pipeline.evaluation.usage import LOST_CONTEXT
 from pipeline.tables.schema import Row
+
+ADJUSTED = "Adjusted figures are in the form that CXReasonBench's paper prints. The rest are plain."
 
 
 def scores_text(scores: Scores, by_task: bool = True) -> str:
@@ -21,17 +26,48 @@ def scores_text(scores: Scores, by_task: bool = True) -> str:
         lines.append(
             table_text([suite, *(n.replace(".", "\n").replace("_", "\n") for n in names)], rows)
         )
-    lines.append(
+        if any(name.endswith("_adjusted") for name in names):
+            lines.append(f"{ADJUSTED}\n")
+    lines += _reply_lines(summary)
+    lines += [f"Note: {note}" for note in scores.notes]
+    return "\n".join([*lines, f"Metrics: {scores.folder / 'metrics.json'}"])
+
+
+def _reply_lines(summary: Row) -> Iterator[str]:
+    yield (
         f"Replies: {summary['replies']:,}, of which {summary['unreadable']:,} "
         "could not be read and count as wrong."
     )
+    if summary["cut_off"]:
+        yield (
+            f"Cut off: {summary['cut_off']:,} replies reached the limit of "
+            f"{summary['cut_off_at']:,} tokens, and count as wrong unless they had answered. Run "
+            "`evaluate` again with a higher --max-tokens to ask for those again."
+        )
+    if summary["blocked"]:
+        yield (
+            f"Blocked: a content filter stopped {summary['blocked']:,} replies, which count as "
+            "wrong unless they had answered."
+        )
+    if summary["prompt_tokens"] is not None:
+        yield f"Tokens: {summary['prompt_tokens']:,} in, {summary['completion_tokens'] or 0:,} out."
+    if dropped := " and ".join(summary["dropped_parameters"]):
+        yield f"The server refused {dropped}, so its own default was used."
+    if summary["max_images"]:
+        yield f"With --max-images {summary['max_images']}, the model saw less than in a full run."
+    if summary["lost_context"]:
+        yield f"Warning: in {summary['lost_context']:,} conversations {LOST_CONTEXT}"
     if summary["missing"]:
-        lines.append(
+        yield (
             f"Missing: {summary['missing']:,} of {summary['cases']:,} cases lack a reply and are "
             "left out of the figures. Run the same `evaluate` command again to ask for them."
         )
-    lines += [f"Note: {note}" for note in scores.notes]
-    return "\n".join([*lines, f"Metrics: {scores.folder / 'metrics.json'}"])
+    if summary["missing_midway"]:
+        yield (
+            f"Warning: {summary['missing_midway']:,} of those stopped partway. Conversations last "
+            "longer when the model is right, so these figures may be too low. If long requests "
+            "keep failing, use --max-images."
+        )
 
 
 def comparison_text(comparison: Comparison) -> str:

@@ -2,11 +2,28 @@
 
 import json
 import threading
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
+@dataclass
+class Refusal:
+    message: str
+    status: int = 400
+    code: str | None = None
+
+
+@dataclass
+class Completion:
+    text: str | None
+    finish_reason: str = "stop"
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
 class ChatServer(ThreadingHTTPServer):
-    """`respond` takes the request's body, and returns text, a message, or a failing status."""
+    """`respond` takes the request's body. It returns text, a message, a failing status, a
+    `Refusal` or a `Completion`."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -39,6 +56,13 @@ class _Handler(BaseHTTPRequestHandler):
             if status == 200
             else {"error": {"message": self.headers["Authorization"]}}
         )
+        if isinstance(reply, Refusal):
+            status = reply.status
+            payload = {"error": {"message": reply.message, "code": reply.code}}
+        elif isinstance(reply, Completion):
+            choice = {"message": {"content": reply.text}, "finish_reason": reply.finish_reason}
+            usage = {name: getattr(reply, name) for name in ("prompt_tokens", "completion_tokens")}
+            payload = {"choices": [choice], "usage": usage}
         content = json.dumps(payload).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")

@@ -1,9 +1,10 @@
 """One case's turns so far, each with its verdict."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from pipeline.evaluation.judge.verdict import Verdict, judge, majority
+from pipeline.evaluation.reply import Reply, as_reply
 from pipeline.tables.schema import Row
 
 
@@ -16,8 +17,10 @@ class Conversation:
     # Its own case's items, of every path.
     items: list[Row]
     # From the conversation so far and the next item, to each sample's reply.
-    replies: Callable[["Conversation", Row], list[str]]
+    replies: Callable[["Conversation", Row], Sequence[Reply | str]]
     verdicts: list[Verdict] = field(default_factory=list)
+    # For each verdict, every sample's reply.
+    samples: list[list[Reply]] = field(default_factory=list)
     # The path in which it stopped for want of a reply.
     waiting_in: str | None = None
     is_waiting: bool = False
@@ -27,8 +30,12 @@ class Conversation:
         return self.items[0]
 
     def ask(self, item: Row) -> int:
-        samples = [judge(item, reply) for reply in self.replies(self, item)]
-        self.verdicts.append(majority(samples))
+        replies = list(map(as_reply, self.replies(self, item)))
+        verdicts = [
+            replace(judge(item, reply.text), finish_reason=reply.finish_reason) for reply in replies
+        ]
+        self.samples.append(replies)
+        self.verdicts.append(majority(verdicts))
         return self.verdicts[-1].score
 
     def of_path(self, path: str) -> list[Verdict]:

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from pipeline.errors import CxrforgeError, ImageError, UsageError
 from pipeline.evaluation.options import Options
 from pipeline.fingerprint import digest, stable_fraction
+from pipeline.imaging.arrays import limit_size
 from pipeline.imaging.drawing.picture import as_jpeg
 from pipeline.imaging.radiograph import WORKING_SIZE, read_radiograph
 from pipeline.release.published_mmxu import read_mmxu
@@ -21,6 +23,13 @@ from pipeline.tables.schema import Row
 from pipeline.toml_files import suggestion
 
 IMAGES_KEPT = 512
+# Fixed, so that a stored run can still be resumed after items gain a column.
+FINGERPRINTED = frozenset(
+    {"item_id", "case_id", "patient_id", "image_id", "split", "suite", "task", "path", "stage"}
+    | {"turn", "round", "variant", "question", "options", "answer", "answer_boxes", "images"}
+    | {"tests", "chance", "basis", "region", "finding", "change", "slice", "tier"}
+    | {"shown_width", "shown_height", "shown_scale"}
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +43,7 @@ class Exam:
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.items)
+        return digest([{k: item[k] for k in item.keys() & FINGERPRINTED} for item in self.items])
 
 
 def open_exam(origin: Path, options: Options, needs_images: bool) -> Exam:
@@ -42,19 +51,34 @@ def open_exam(origin: Path, options: Options, needs_images: bool) -> Exam:
         return _published(origin, options, needs_images)
     release = StoredRelease(origin, options.source)
     release.check("items.parquet")
-    items = [item | shown_size(item, release) for item in _selected(release.items, options, origin)]
+    items = [
+        item | shown_size(item, release, options.image_size)
+        for item in _selected(release.items, options, origin)
+    ]
     for path in sorted({path for item in items for path in item["images"]}) if needs_images else ():
         release.existing(path)
-    image = lru_cache(IMAGES_KEPT)(partial(shown_image, release))
-    return Exam(release.version, items, release.manifest["restricted"], image, [])
+    image = _sized(partial(shown_image, release), options.image_size)
+    has_training = options.split is None and any(i["split"] == "train" for i in release.items)
+    notes = ["Training items are left out. --split all includes them."] if has_training else []
+    return Exam(release.version, items, release.manifest["restricted"], image, notes)
 
 
-def shown_size(item: Row, release: StoredRelease) -> Row:
+def _sized(image: Callable[[str], bytes], size: int) -> Callable[[str], bytes]:
+    def shrunk(path: str) -> bytes:
+        pixels = cv2.imdecode(np.frombuffer(image(path), np.uint8), cv2.IMREAD_UNCHANGED)
+        if pixels is None:
+            raise CxrforgeError(f"{path} is damaged. Restore the release from a copy.")
+        return as_jpeg(limit_size(pixels, size), FILM_QUALITY)
+
+    return lru_cache(IMAGES_KEPT)(shrunk if size < WORKING_SIZE else image)
+
+
+def shown_size(item: Row, release: StoredRelease, size: int = WORKING_SIZE) -> Row:
     """Boxes are asked for in the pixels that the model is sent."""
     if item["options"]:
         return {}
     film = release.films[item["images"][0]]
-    scale = min(1, WORKING_SIZE / max(film["width"], film["height"]))
+    scale = min(1, size / max(film["width"], film["height"]))
     sizes = {f"shown_{side}": round(film[side] * scale) for side in ("width", "height")}
     return sizes | {"shown_scale": scale}
 
@@ -66,16 +90,21 @@ def _selected(items: list[Row], options: Options, origin: Path) -> list[Row]:
     items = [
         {column: value for column, value in item.items() if column not in ("evidence", "details")}
         for item in items
-        if item["suite"] in (options.suites or held) and options.split in (None, item["split"])
+        if item["suite"] in (options.suites or held) and _in_split(item, options.split)
     ]
     if not items:
-        raise UsageError(f"{origin} has no {options.split} items. Leave out --split.")
+        wanted = options.split or "test or validation"
+        raise UsageError(f"{origin} has no {wanted} items. Give --split all.")
     cases = defaultdict(set)
     for item in items:
         cases[item["suite"], item["task"]].add(item["case_id"])
     order = partial(stable_fraction, options.seed)
     kept = {case for ids in cases.values() for case in sorted(ids, key=order)[: options.limit]}
     return [item for item in items if item["case_id"] in kept]
+
+
+def _in_split(item: Row, split: str | None) -> bool:
+    return bool(split in ("all", item["split"]) if split else item["split"] != "train")
 
 
 def _published(path: Path, options: Options, needs_images: bool) -> Exam:
@@ -107,5 +136,5 @@ def _published(path: Path, options: Options, needs_images: bool) -> Exam:
             )
         items = whole
     return Exam(
-        path.name, _selected(items, options, path), True, lru_cache(IMAGES_KEPT)(image), notes
+        path.name, _selected(items, options, path), True, _sized(image, options.image_size), notes
     )

@@ -1,16 +1,23 @@
 """How one evaluation is run."""
 
+import json
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from pipeline.errors import UsageError
+from pipeline.imaging.radiograph import WORKING_SIZE
 from pipeline.remote import without_secrets
 from pipeline.tables.schema import Row
 from pipeline.toml_files import Section
 
-# These may differ when a run is resumed, since no reply depends on them.
+LOCAL_PREFIX = "hf:"
+# A reasoning model spends thousands of tokens before its answer. A local one is far slower.
+SERVED_TOKENS, LOCAL_TOKENS = 16_384, 4_096
+# The request's fields that `extra` may not set.
+RESERVED_FIELDS = {"model", "messages", "stream", "n", "max_tokens", "max_completion_tokens"}
+# These may differ when a run is resumed, since no finished reply depends on them.
 FREE_TO_CHANGE = {
     "source",
     "key_variable",
@@ -19,6 +26,7 @@ FREE_TO_CHANGE = {
     "timeout",
     "retries",
     "url",
+    "max_tokens",
 }
 
 
@@ -29,16 +37,41 @@ class Options(Section):
     allow_remote: bool = False
     source: Path | None = None
     suites: tuple[str, ...] = ()
-    split: Literal["train", "validation", "test"] | None = None
+    split: Literal["train", "validation", "test", "all"] | None = None
     limit: int | None = Field(default=None, gt=0)
     blind: bool = False
     samples: int = Field(default=1, gt=0)
     likelihood: bool = False
-    max_tokens: int = Field(default=1024, gt=0)
+    max_tokens: int | None = Field(default=None, gt=0)
+    system: str | None = None
+    extra: dict[str, Any] = Field(default_factory=dict)
+    image_size: int = Field(default=WORKING_SIZE, ge=64, le=WORKING_SIZE)
+    max_images: int | None = Field(default=None, gt=0)
     seed: int = 0
     concurrency: int = Field(default=4, gt=0, le=256)
-    timeout: float = Field(default=120, gt=0)
+    timeout: float = Field(default=600, gt=0)
     retries: int = Field(default=4, ge=0)
+
+    @field_validator("extra", mode="before")
+    @classmethod
+    def _request_fields(cls, given: object) -> object:
+        try:
+            fields = json.loads(given) if isinstance(given, str) else given
+        except ValueError:
+            fields = None
+        if not isinstance(fields, dict):
+            raise ValueError("""Give a JSON object, such as '{"reasoning_effort": "low"}'""")
+        if reserved := sorted(RESERVED_FIELDS & fields.keys()):
+            raise ValueError(f"cxrforge sets '{reserved[0]}' itself. Leave it out")
+        return fields
+
+    @property
+    def is_in_process(self) -> bool:
+        return not self.url and self.model.startswith(LOCAL_PREFIX)
+
+    @property
+    def token_limit(self) -> int:
+        return self.max_tokens or (LOCAL_TOKENS if self.is_in_process else SERVED_TOKENS)
 
     @property
     def identity(self) -> Row:
@@ -57,4 +90,5 @@ def parse_options(suites: str | None = None, **given: object) -> Options:
         )
     except ValidationError as failure:
         error = failure.errors()[0]
-        raise UsageError(f"--{str(error['loc'][0]).replace('_', '-')}: {error['msg']}.") from None
+        flag, cause = str(error["loc"][0]).replace("_", "-"), error["msg"]
+        raise UsageError(f"--{flag}: {cause.removeprefix('Value error, ')}.") from None

@@ -1,11 +1,12 @@
 """Which question follows which. Asking a model and replaying its replies both go through here."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from pipeline.evaluation.conversation import Conversation, MissingReplyError
 from pipeline.evaluation.judge.verdict import DECLINED, RIGHT
+from pipeline.evaluation.reply import Reply
 from pipeline.fingerprint import stable_fraction
 from pipeline.tables.schema import Row
 
@@ -17,7 +18,7 @@ ForEach = Callable[[Step, list[Conversation]], Iterable[None]]
 
 def converse(
     items: list[Row],
-    replies: Callable[[Conversation, Row], list[str]],
+    replies: Callable[[Conversation, Row], Sequence[Reply | str]],
     seed: int,
     for_each: ForEach = map,
 ) -> list[Conversation]:

@@ -9,9 +9,12 @@ import pyarrow as pa
 
 from pipeline.discovery import discover
 from pipeline.evaluation.conversation import Conversation, MissingReplyError
+from pipeline.evaluation.metrics.cxreasonbench import STAGES
 from pipeline.evaluation.metrics.sample import Patients, Sample, SuiteMetrics
 from pipeline.evaluation.protocol import converse
+from pipeline.evaluation.reply import BLOCKED, CUT_OFF, Reply
 from pipeline.evaluation.store import RunFolder
+from pipeline.evaluation.usage import usage
 from pipeline.tables.files import replacing, write_parquet
 from pipeline.tables.schema import FLAG, FORMAT_VERSION, REAL, TEXT, WHOLE, Row, column, table
 
@@ -29,6 +32,7 @@ VERDICTS = table(
     column("conversation", TEXT, "The case that the conversation began with"),
     *(column(name, TEXT, "As in items") for name in ("item_id", "suite", "task", "path", "stage")),
     column("reply", TEXT, "With several samples, one that the majority agrees with"),
+    column("finish_reason", TEXT, "As the server gave it: length if cut off, or content_filter"),
     column("readable", FLAG, "Whether the judge could read an answer in it"),
     column("chosen", pa.list_(TEXT), "The letters that it read"),
     column("values", pa.list_(REAL), "The measured values that it read"),
@@ -57,7 +61,7 @@ def read_scores(folder: Path) -> Scores:
     run = RunFolder(folder)
     settings = run.description
 
-    def stored(conversation: Conversation, item: Row) -> list[str]:
+    def stored(conversation: Conversation, item: Row) -> list[Reply]:
         keys = [
             (conversation.first["case_id"], item["item_id"], n) for n in range(settings["samples"])
         ]
@@ -73,9 +77,14 @@ def read_scores(folder: Path) -> Scores:
         "format_version": FORMAT_VERSION,
         "cases": len(conversations),
         "replies": len(verdicts),
-        "unreadable": sum(not verdict.readable for verdict in verdicts),
+        "unreadable": sum(
+            not v.readable and v.finish_reason not in (CUT_OFF, BLOCKED) for v in verdicts
+        ),
         "missing": sum(each.is_waiting for each in conversations),
+        "missing_midway": sum(each.is_waiting and bool(each.verdicts) for each in conversations),
+        "max_images": settings.get("max_images"),
     }
+    summary |= usage(conversations, run.received)
     return Scores(folder, summary, _figures(conversations), conversations)
 
 
@@ -111,7 +120,13 @@ def _figures(conversations: list[Conversation]) -> list[Row]:
             ).items():
                 rows += [
                     {"suite": suite, "by": by, "group": group, "metric": name}
-                    | estimate.as_row(4 if name == "ece" else 2)
+                    | estimate.as_row(4 if name == "ece" else 2, _top(name))
                     for name, estimate in figures.items()
                 ]
     return rows
+
+
+def _top(metric: str) -> int:
+    """The highest value that it can take."""
+    path, _, name = metric.rpartition(".")
+    return len(STAGES[path]) if name.startswith("depth") else 1 if name == "ece" else 100

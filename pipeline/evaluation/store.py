@@ -2,6 +2,7 @@
 
 import json
 import threading
+from dataclasses import fields
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow as pa
 from pipeline.errors import CxrforgeError, UsageError
 from pipeline.evaluation.exam import Exam
 from pipeline.evaluation.options import Options
+from pipeline.evaluation.reply import Reply, as_reply
 from pipeline.tables.files import read_if_sound, replacing, write_parquet
 from pipeline.tables.release_schema import ITEMS
 from pipeline.tables.schema import FORMAT_VERSION, REAL, WHOLE, Row
@@ -21,6 +23,7 @@ SHOWN = [
     pa.field("shown_scale", REAL),
 ]
 QUESTION_SCHEMA = pa.schema([*(f for f in ITEMS if f.name not in ("evidence", "details")), *SHOWN])
+REPLY_FACTS = [field.name for field in fields(Reply) if field.name != "text"]
 # The conversation's case, the item, and the sample's number.
 Key = tuple[str, str, int]
 
@@ -40,11 +43,15 @@ class RunFolder:
         if newer:
             raise CxrforgeError(f"{folder} was written by a newer cxrforge. Upgrade to open it.")
         self._ends_open = False
-        self.replies = self._read_replies()
+        self.replies: dict[Key, Reply] = {}
+        # Including those that were cut off and have since been asked again.
+        self.received: list[Reply] = []
+        self._read_replies()
 
     @classmethod
     def start_or_resume(cls, folder: Path, exam: Exam, options: Options) -> "RunFolder":
         identity = {"questions": exam.fingerprint} | options.identity
+        latest = {"max_tokens": options.token_limit}
         run = cls(folder) if (folder / RUN).exists() else None
         if (run is None or "questions" not in run.description) and any(
             not path.name.startswith(".") and path.name != QUESTIONS for path in folder.iterdir()
@@ -64,22 +71,23 @@ class RunFolder:
                 "release": exam.name,
                 "url": options.public_url,
             }
-            with replacing(folder / RUN) as path:
-                path.write_text(
-                    json.dumps(description | identity, indent=2) + "\n", encoding="utf-8"
-                )
+            _describe(folder, description | identity | latest)
             return cls(folder)
-        if changed := [
-            key for key, value in identity.items() if run.description.get(key, value) != value
-        ]:
+        # A run that is older than an option was made with its default.
+        stored = Options(model=options.model).identity | run.description
+        changed = [key for key, value in identity.items() if stored[key] != value]
+        # Two names for the same questions are one split.
+        if changed and changed != ["split"]:
             what = (
                 "other questions"
                 if changed == ["questions"]
-                else f"--{changed[-1].replace('_', '-')} {run.description[changed[-1]]}"
+                else f"--{changed[-1].replace('_', '-')} {stored[changed[-1]]}"
             )
             raise UsageError(
                 f"{folder} holds a run with {what}. Give the same again, or another --out."
             )
+        run.description |= latest
+        _describe(folder, run.description)
         return run
 
     def items(self) -> list[Row]:
@@ -91,27 +99,35 @@ class RunFolder:
         rows: list[Row] = table.to_pylist()
         return rows
 
-    def add(self, key: Key, reply: str) -> None:
-        entry = dict(zip(("conversation", "item_id", "sample"), key, strict=True)) | {
-            "reply": reply
-        }
+    def add(self, key: Key, given: Reply | str) -> None:
+        reply = as_reply(given)
+        entry = dict(zip(("conversation", "item_id", "sample"), key, strict=True))
+        entry["reply"] = reply.text
+        entry |= {k: v for k in REPLY_FACTS if (v := getattr(reply, k)) not in (None, ())}
         with self._lock, (self.folder / REPLIES).open("ab") as file:
             # The line break comes first, which closes a line that a kill cut short.
             file.write(b"\n" * self._ends_open + json.dumps(entry).encode() + b"\n")
             self._ends_open = False
             self.replies[key] = reply
+            self.received.append(reply)
 
-    def _read_replies(self) -> dict[Key, str]:
-        path, replies = self.folder / REPLIES, {}
+    def _read_replies(self) -> None:
+        path = self.folder / REPLIES
         content = path.read_bytes() if path.exists() else b""
         self._ends_open = bool(content) and not content.endswith(b"\n")
         for line in content.splitlines():
             try:
                 entry = json.loads(line)
-                replies[entry["conversation"], entry["item_id"], entry["sample"]] = str(
-                    entry["reply"]
-                )
+                facts = {name: entry[name] for name in REPLY_FACTS if name in entry}
+                facts["dropped"] = tuple(facts.get("dropped", ()))
+                reply = Reply(str(entry["reply"]), **facts)
+                self.replies[entry["conversation"], entry["item_id"], entry["sample"]] = reply
+                self.received.append(reply)
             except (ValueError, KeyError, TypeError):
                 # It was cut short, so that reply is asked for again.
                 continue
-        return replies
+
+
+def _describe(folder: Path, description: Row) -> None:
+    with replacing(folder / RUN) as path:
+        path.write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")

@@ -10,11 +10,6 @@ from tests.support import items_of
 CHAINS = Options(model="mine", suites=["xpcr"])
 
 
-@pytest.fixture
-def release(demo):
-    return demo / "releases/1.0.0"
-
-
 def test_a_function_sees_each_turn_and_its_history(release, tmp_path, capfd, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "not for a function")
     items = {item["item_id"]: item for _, item in items_of(release, "xpcr").iterrows()}

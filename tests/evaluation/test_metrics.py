@@ -170,6 +170,24 @@ def test_intervals_resample_patients_and_not_questions():
     assert width(1) == width(9) == pytest.approx(2 * 1.96 * 5, abs=1.5)
 
 
+@pytest.mark.parametrize(("score", "interval"), [(0, (0, 39.03)), (1, (60.97, 100))])
+def test_six_patients_who_score_alike_leave_doubt(score, interval):
+    # Wilson's bound for none of six is 1.96² / (6 + 1.96²), however often each is asked.
+    row = Sample(Patients("abcdef"), list("abcdef" * 3), str).percent(lambda _: score).as_row(2)
+    assert (row["low"], row["high"]) == interval
+
+
+def test_always_none_scores_nothing_on_the_printed_iou():
+    shown = {"options": [], "finding": "f", "shown_width": 9, "shown_height": 9, "shown_scale": 1}
+    items = [
+        item(case, suite="cxrbench", **shown, answer_boxes=[[0, 0, 5, 5]] * (case == "a"))
+        for case in "ab"
+    ]
+    table, _ = run(items, {"a": ["none"], "b": ["none"]})
+    printed = [name for name in suite_metrics()["cxrbench"].headlines if "iou" in name]
+    assert [table[OVERALL][name] for name in printed] == [0]
+
+
 def test_the_paired_test():
     assert paired_p_value(dict.fromkeys("abcde", 1) | {"f": 0}) == pytest.approx(2 / 32, abs=0.01)
     assert paired_p_value({"a": 1, "b": -1}) == paired_p_value({}) == 1

@@ -20,11 +20,6 @@ from tests.support import items_of
 KEY = "sk-not-a-real-key"
 
 
-@pytest.fixture
-def release(demo):
-    return demo / "releases/1.0.0"
-
-
 def overall(scores):
     return {(r["suite"], r["metric"]): r["value"] for r in scores.rows if r["by"] == "overall"}
 

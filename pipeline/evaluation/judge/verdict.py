@@ -24,6 +24,7 @@ class Verdict:
     # Each box in the file's pixels, and its IoU with the true box that it was matched to.
     boxes: list[list[float]] | None = None
     overlaps: tuple[float, ...] = ()
+    finish_reason: str | None = None
 
 
 def takes_several(item: Row) -> bool:

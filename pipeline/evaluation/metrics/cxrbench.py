@@ -55,7 +55,11 @@ def average_precision(turns: Sample[Verdict]) -> Estimate:
         hits = level.total(lambda verdict: sum(each >= MATCHING_IOU for each in verdict.overlaps))
         drawn, found = drawn + level.total(lambda verdict: len(verdict.overlaps)), found + hits
         total = total + hits * np.nan_to_num(ratio(found, drawn))
-    return Estimate(100 * ratio(total, truths), len(turns.results))
+    return turns.estimate(100 * ratio(total, truths))
 
 
-CXRBENCH = SuiteMetrics("cxrbench", _compute, ("accuracy", "iou", "average_precision"))
+CXRBENCH = SuiteMetrics(
+    "cxrbench",
+    _compute,
+    ("accuracy", "iou_when_present", "accuracy_when_absent", "average_precision"),
+)

@@ -1,7 +1,7 @@
 """Sums over a suite's results, for the results as they are and for each resampling of patients."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -20,15 +20,22 @@ class Estimate:
     # The first is the figure itself, and the rest are the resamples'. NaN where there is no case.
     values: Array
     n: int
+    patients: frozenset[str]
 
     def scaled(self, factor: float | Array) -> "Estimate":
-        return Estimate(self.values * factor, self.n)
+        return replace(self, values=self.values * factor)
 
-    def as_row(self, decimals: int) -> Row:
+    def as_row(self, decimals: int, top: float = 100) -> Row:
+        """`top` is the highest value that the figure can take."""
         resampled = self.values[1:][~np.isnan(self.values[1:])]
         if np.isnan(self.values[0]) or not resampled.size:
             return {"value": None, "low": None, "high": None, "n": self.n}
-        figures = (self.values[0], *np.percentile(resampled, [2.5, 97.5]))
+        value, (low, high) = self.values[0], np.percentile(resampled, [2.5, 97.5])
+        # When the patients all score alike, so does every resample, however few they are.
+        if np.isclose(low, high):
+            centre, half_width = wilson(np.clip(value / top, 0, 1), np.array(len(self.patients)))
+            low, high = top * max(0, centre - half_width), top * min(1, centre + half_width)
+        figures = (value, low, high)
         rounded = [round(float(figure), decimals) for figure in figures]
         return dict(zip(("value", "low", "high"), rounded, strict=True)) | {"n": self.n}
 
@@ -80,25 +87,34 @@ class Sample(Generic[Result]):
             list(map(self.patient_of, self.results)), list(map(amount, self.results))
         )
 
+    def estimate(self, values: Array) -> Estimate:
+        return Estimate(values, len(self.results), frozenset(map(self.patient_of, self.results)))
+
     def mean(self, amount: Callable[[Result], float]) -> Estimate:
-        return Estimate(ratio(self.total(amount), self.total()), len(self.results))
+        return self.estimate(ratio(self.total(amount), self.total()))
 
     def percent(self, success: Callable[[Result], float]) -> Estimate:
         return self.mean(success).scaled(100)
 
     def adjusted(self, success: Callable[[Result], float]) -> Estimate:
-        return Estimate(adjusted_score(self.total(success), self.total()), len(self.results))
+        return self.estimate(adjusted_score(self.total(success), self.total()))
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:
     return np.asarray(numerator / np.where(denominator > 0, denominator, np.nan))
 
 
+def wilson(rate: Array, trials: Array) -> tuple[Array, Array]:
+    """The centre and half-width of Wilson's 95% interval."""
+    pull = ratio(np.full(np.shape(trials), Z**2), trials)
+    half_width = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
+    return (rate + pull / 2) / (1 + pull), half_width
+
+
 def adjusted_score(successes: Array, trials: Array) -> Array:
     """CXReasonBench's figure: the centre of Wilson's interval, less its half-width's share."""
-    rate, pull = ratio(successes, trials), ratio(np.full(np.shape(trials), Z**2), trials)
-    centre = (rate + pull / 2) / (1 + pull)
-    half_width = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
+    rate = ratio(successes, trials)
+    centre, half_width = wilson(rate, trials)
     return np.where(rate == 0, 0, 100 * centre * (1 - half_width))
 
 
@@ -106,7 +122,8 @@ def mean_over_tasks(estimates: Sequence[Estimate]) -> Estimate:
     """Unweighted. A task with no case is left out."""
     values = np.array([each.values for each in estimates])
     means = ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0))
-    return Estimate(means, sum(each.n for each in estimates))
+    patients = frozenset[str]().union(*(each.patients for each in estimates))
+    return Estimate(means, sum(each.n for each in estimates), patients)
 
 
 Figures = dict[str, Estimate]

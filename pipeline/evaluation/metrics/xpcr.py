@@ -41,7 +41,7 @@ def _figures(turns: Sample[Verdict]) -> Figures:
     return {
         "accuracy": turns.percent(is_right),
         "ece": calibration_error(turns.where(lambda verdict: verdict.confidence is not None)),
-        "uncertainty_aware_score": Estimate(100 * ratio(earned, possible), len(turns.results)),
+        "uncertainty_aware_score": turns.estimate(100 * ratio(earned, possible)),
     }
 
 
@@ -61,7 +61,7 @@ def calibration_error(turns: Sample[Verdict]) -> Estimate:
     gaps = [
         np.abs(each.total(lambda v: is_right(v) - (v.confidence or 0))) for each in bins.values()
     ]
-    return Estimate(ratio(np.sum(gaps, axis=0), turns.total()), len(turns.results))
+    return turns.estimate(ratio(np.sum(gaps, axis=0), turns.total()))
 
 
 XPCR = SuiteMetrics(

@@ -5,9 +5,7 @@ import os
 from pipeline.errors import UsageError
 from pipeline.evaluation.models.builtin import BUILT_IN
 from pipeline.evaluation.models.protocol import Model
-from pipeline.evaluation.options import Options
-
-LOCAL_PREFIX = "hf:"
+from pipeline.evaluation.options import LOCAL_PREFIX, Options
 
 
 def with_address(options: Options) -> Options:
@@ -25,8 +23,8 @@ def with_address(options: Options) -> Options:
 
 def for_function(options: Options) -> Options:
     """A function is called on the caller's thread, unless `concurrency` was given."""
-    if options.url or options.likelihood:
-        raise UsageError("A function as the model takes neither `url` nor `likelihood`.")
+    if options.url or options.likelihood or options.extra or options.system:
+        raise UsageError("A function as the model takes no url, likelihood, extra or system.")
     if "concurrency" in options.model_fields_set:
         return options
     return options.model_copy(update={"concurrency": 1})
@@ -37,7 +35,9 @@ def needs_images(options: Options) -> bool:
 
 
 def open_model(options: Options) -> Model:
-    is_local = not options.url and options.model.startswith(LOCAL_PREFIX)
+    is_local = options.is_in_process
+    if options.extra and not options.url:
+        raise UsageError("--extra adds fields to a served model's requests. Add --url.")
     if options.likelihood and (not is_local or options.samples > 1):
         raise UsageError(f"--likelihood needs a local model ({LOCAL_PREFIX}NAME) and one sample.")
     if options.url:

@@ -10,8 +10,9 @@ from PIL import Image
 
 from pipeline.errors import CxrforgeError
 from pipeline.evaluation.judge.verdict import takes_several
-from pipeline.evaluation.models.protocol import TEMPERATURE, TOP_P, Query, RequestFailedError
+from pipeline.evaluation.models.protocol import TEMPERATURE, TOP_P, Query
 from pipeline.evaluation.options import Options
+from pipeline.evaluation.reply import CUT_OFF, Reply
 from pipeline.segmentation.device import best_device
 
 ANSWER_START = " Answer:"
@@ -50,7 +51,7 @@ class LocalModel:
         ):
             self._processor.image_processor.do_image_splitting = False
 
-    def __call__(self, query: Query) -> str:
+    def __call__(self, query: Query) -> Reply | str:
         by_likelihood = self._options.likelihood and bool(query.item["options"])
         with self._lock, torch.inference_mode():
             try:
@@ -61,7 +62,11 @@ class LocalModel:
                     else self._generated(query, inputs)
                 )
             except torch.OutOfMemoryError:
-                raise RequestFailedError("the device ran out of memory") from None
+                # Only long conversations would go missing, and those are the ones going well.
+                raise CxrforgeError(
+                    "The device ran out of memory. Free some and run the command again, or use "
+                    "--max-images or --image-size with another --out."
+                ) from None
 
     def _inputs(self, query: Query, reply_start: str) -> Any:
         messages = [
@@ -85,16 +90,15 @@ class LocalModel:
         )
         return inputs.to(self._device, self._network.dtype)
 
-    def _generated(self, query: Query, inputs: Any) -> str:
+    def _generated(self, query: Query, inputs: Any) -> Reply:
         sampling = {"temperature": TEMPERATURE, "top_p": TOP_P} if self._options.samples > 1 else {}
         torch.manual_seed(query.seed)
+        limit, asked = self._options.token_limit, inputs["input_ids"].shape[1]
         tokens = self._network.generate(
-            **inputs, max_new_tokens=self._options.max_tokens, do_sample=bool(sampling), **sampling
-        )
-        reply = self._processor.decode(
-            tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True
-        )
-        return str(reply).strip()
+            **inputs, max_new_tokens=limit, do_sample=bool(sampling), **sampling
+        )[0, asked:]
+        text = str(self._processor.decode(tokens, skip_special_tokens=True)).strip()
+        return Reply(text, CUT_OFF if len(tokens) >= limit else "stop", asked, len(tokens), limit)
 
     def _likeliest(self, query: Query, inputs: Any) -> str:
         letters = ascii_uppercase[: len(query.item["options"])]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from pipeline.evaluation.reply import Reply
 from pipeline.tables.schema import Row
 
 # For a majority vote, as in CXReasonBench.
@@ -32,4 +33,4 @@ class Query:
     case: list[Row]
 
 
-Model = Callable[[Query], str]
+Model = Callable[[Query], Reply | str]

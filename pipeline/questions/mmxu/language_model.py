@@ -1,6 +1,7 @@
 """The optional step in which a language model rewords questions, or checks what was read."""
 
 import json
+import logging
 import re
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -34,6 +35,8 @@ class Reviewer:
     def __init__(self, material: Material) -> None:
         self._material, self._settings = material, material.settings.language_model
         self._cache = material.tables.build_folder / BUILD_MARKER / "language_model"
+        # The request's parameters that the server refused.
+        self.dropped: list[str] = []
 
     def objection(self, case: Comparison) -> str | None:
         if not (self._settings and self._settings.check and case.sentence):
@@ -78,22 +81,39 @@ class Reviewer:
         url = without_secrets(self._settings.url)
         path = self._cache / f"{digest(url, self._settings.model, prompt)}.json"
         if path.exists():
-            return str(json.loads(path.read_bytes()))
+            stored = json.loads(path.read_bytes())
+            return str(stored["reply"] if isinstance(stored, dict) else stored)
         try:
-            response = self._client.chat.completions.create(
-                model=self._settings.model,
-                messages=[{"role": "user", "content": prompt}],
-                temperature=0,
-            )
-            reply = response.choices[0].message.content or ""
+            reply = self._request(prompt)
         except (OpenAIError, AttributeError, IndexError, TypeError, ValueError) as error:
             raise CxrforgeError(
                 f"The language model at {url} did not answer ({type(error).__name__}). Check "
                 "release.language_model, or remove it. Its earlier replies are kept."
             ) from None
         with replacing(path) as partial:
-            partial.write_text(json.dumps(reply))
+            partial.write_text(json.dumps({"reply": reply, "dropped": self.dropped}))
         return reply
+
+    def _request(self, prompt: str) -> str:
+        from openai import APIStatusError
+
+        assert self._settings
+        try:
+            response = self._client.chat.completions.create(
+                model=self._settings.model,
+                messages=[{"role": "user", "content": prompt}],
+                extra_body={} if self.dropped else {"temperature": 0},
+            )
+        except APIStatusError as error:
+            refused = error.status_code in (400, 422) and "temperature" in error.message
+            if self.dropped or not refused:
+                raise
+            self.dropped = ["temperature"]
+            logging.getLogger(__name__).warning(
+                "The language model refused temperature, so its own default is used."
+            )
+            return self._request(prompt)
+        return response.choices[0].message.content or ""
 
     @cached_property
     def _client(self) -> "OpenAI":

@@ -1,0 +1,92 @@
+"""Asks a model whatever the run's folder has no reply to yet."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from pipeline.evaluation.conversation import Conversation, MissingReplyError
+from pipeline.evaluation.exam import Exam
+from pipeline.evaluation.messages import messages_for, within_limit
+from pipeline.evaluation.models.protocol import Model, Query, RequestFailedError
+from pipeline.evaluation.options import Options
+from pipeline.evaluation.reply import CUT_OFF, Reply, as_reply, lost_context
+from pipeline.evaluation.store import Key, RunFolder
+from pipeline.evaluation.usage import LOST_CONTEXT
+from pipeline.fingerprint import digest, stable_fraction
+from pipeline.tables.schema import Row
+
+# After this many failures in a row the server is taken to be down, and the rest are left missing.
+GIVE_UP_AFTER = 24
+Answer = TypeVar("Answer")
+
+
+class Asker:
+    def __init__(
+        self,
+        exam: Exam,
+        model: Model,
+        run: RunFolder,
+        options: Options,
+        with_images: bool,
+        on_reply: Callable[[int], None],
+        announce: Callable[[str], None],
+    ) -> None:
+        self._model, self._run, self._options = model, run, options
+        self._image = exam.image if with_images else None
+        self._on_reply, self._announce = on_reply, announce
+        self._failures_in_a_row, self._has_warned = 0, False
+        self._cases: dict[str, list[Row]] = {}
+        for item in exam.items:
+            self._cases.setdefault(item["case_id"], []).append(item)
+        self.failures: Counter[str] = Counter()
+        self.stopped = threading.Event()
+
+    def replies(self, conversation: Conversation, item: Row) -> list[Reply]:
+        keys = [
+            (conversation.first["case_id"], item["item_id"], n)
+            for n in range(self._options.samples)
+        ]
+        for key in filter(self._is_wanted, keys):
+            self._run.add(key, self._attempt(self._ask, conversation, item, key))
+            self._on_reply(len(self._run.replies))
+        replies = [self._run.replies[key] for key in keys]
+        earlier = conversation.samples[-1:]
+        if earlier and not self._has_warned and lost_context(earlier[0][0], replies[0]):
+            self._has_warned = True
+            self._announce(f"Warning: {LOST_CONTEXT}")
+        return replies
+
+    def _is_wanted(self, key: Key) -> bool:
+        stored = self._run.replies.get(key)
+        return stored is None or (
+            stored.finish_reason == CUT_OFF and (stored.max_tokens or 0) < self._options.token_limit
+        )
+
+    def _attempt(self, request: Callable[..., Answer], *arguments: object) -> Answer:
+        if self.stopped.is_set() or self._failures_in_a_row >= GIVE_UP_AFTER:
+            raise MissingReplyError
+        try:
+            answer = request(*arguments)
+        except RequestFailedError as error:
+            self.failures[str(error)] += 1
+            self._failures_in_a_row += 1
+            raise MissingReplyError from None
+        except Exception:
+            self.stopped.set()
+            raise
+        self._failures_in_a_row = 0
+        return answer
+
+    def _ask(self, conversation: Conversation, item: Row, key: Key) -> Reply:
+        options = self._options
+        turns = [*(verdict.item for verdict in conversation.verdicts), item]
+        said = [verdict.reply for verdict in conversation.verdicts]
+        messages = messages_for(turns, said, options, self._image)
+        seed = int(stable_fraction(options.seed, key) * 2**31)
+        case = self._cases.get(item["case_id"], [item])
+        reply = as_reply(self._model(Query(messages, seed, item, case)))
+        if options.max_images is None:
+            return reply
+        return replace(reply, images_sent=digest(within_limit(turns, options.max_images)))
