@@ -37,6 +37,9 @@ def evaluate_release(
     extra: dict[str, Any] | str | None = None,
     image_size: int | None = None,
     max_images: int | None = None,
+    judge: str | None = None,
+    judge_url: str | None = None,
+    judge_key_variable: str | None = None,
 ) -> None:
     """Put a model through a release. The parameters are the flags of `cxrforge evaluate`.
 

@@ -1,4 +1,4 @@
-"""The commands that evaluate, score and compare models."""
+"""The commands that evaluate, score and compare models, and describe a release for a paper."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +7,7 @@ import typer
 
 from flows.failures import plain_failures
 from flows.release_commands import Source
+from pipeline.errors import UsageError
 
 commands = typer.Typer()
 PROGRESS_EVERY = 200
@@ -57,6 +58,13 @@ def evaluate(
     max_images: Annotated[
         int | None, typer.Option(help="Send at most this many images in one request.")
     ] = None,
+    judge: Annotated[
+        str | None, typer.Option(help="A served model to read the replies that the rules cannot.")
+    ] = None,
+    judge_url: Annotated[str | None, typer.Option(help="Its address. Default: --url.")] = None,
+    judge_key_variable: Annotated[
+        str | None, typer.Option(help="The variable that holds its key.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="For --limit, re-evaluation and local sampling.")] = 0,
     concurrency: Annotated[int, typer.Option(help="Conversations at once.")] = 4,
     timeout: Annotated[float, typer.Option(help="Seconds to wait for one reply.")] = 600,
@@ -91,16 +99,43 @@ def compare(
         list[Path], typer.Argument(exists=True, file_okay=False, help="Two or more runs.")
     ],
     out: Annotated[
-        Path | None, typer.Option(help="A folder for comparison.csv and the plot, dropout.png.")
+        Path | None, typer.Option(help="A folder for the tables (CSV, Markdown, LaTeX) and plot.")
     ] = None,
+    by: Annotated[
+        str, typer.Option(help="Also print by task, stage, view, sex, age or source; use commas.")
+    ] = "",
 ) -> None:
-    """Compare runs in one table, each tested against the first."""
+    """Compare runs on the cases that they share, each tested against the first."""
     with plain_failures():
         from flows.score_display import comparison_text
+        from pipeline.evaluation.comparison import BREAKDOWNS
         from pipeline.evaluation.comparison import compare as compare_runs
+        from pipeline.paper.comparison import write_comparison
 
-        typer.echo(comparison_text(compare_runs(runs, out)))
-        typer.echo(f"Table and plot: {out}" if out else "Add --out DIR for a CSV and a plot.")
+        breakdowns = [name.strip().lower() for name in by.split(",") if name.strip()]
+        if not set(breakdowns) <= set(BREAKDOWNS):
+            raise UsageError(f"--by {by}: use any of {', '.join(BREAKDOWNS)}.")
+        comparison = compare_runs(runs)
+        if out:
+            write_comparison(comparison, out)
+        typer.echo(comparison_text(comparison, breakdowns))
+        typer.echo(f"Tables and plot: {out}" if out else "Add --out DIR for tables and a plot.")
+
+
+@commands.command()
+def stats(
+    release: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="A release.")],
+    out: Annotated[Path, typer.Option(help="The output folder.")] = Path("out/stats"),
+    source: Source = None,
+    case: Annotated[str | None, typer.Option(help="The case_id of the worked case.")] = None,
+) -> None:
+    """Write the tables and figures that describe a release in a paper."""
+    with plain_failures():
+        from pipeline.paper.stats import write_stats
+
+        for note in write_stats(release, out, source, case):
+            typer.echo(f"Note: {note}")
+        typer.echo(f"Tables and figures: {out}")
 
 
 def _announce(text: str) -> None:

@@ -1,14 +1,24 @@
 """Metrics as tables for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from flows.tables import table_text
 from pipeline.evaluation.comparison import Comparison
+from pipeline.evaluation.groups import SOURCE
 from pipeline.evaluation.scoring import Scores, suite_metrics
 from pipeline.evaluation.usage import LOST_CONTEXT
+from pipeline.paper.comparison import comparison_table, figure_text, interval_text
 from pipeline.tables.schema import Row
 
 ADJUSTED = "Adjusted figures are in the form that CXReasonBench's paper prints. The rest are plain."
+CAVEATS = {
+    "missing": "lacks replies for {:,} cases.",
+    "cut_off": "had {:,} replies cut off by --max-tokens.",
+    "blocked": "had {:,} replies blocked by a content filter.",
+    "lost_context": "seems to have lost earlier turns in {:,} conversations.",
+    "max_images": "was run with --max-images {}.",
+    "read_by_judge": "had {:,} replies read by a language-model judge.",
+}
 
 
 def scores_text(scores: Scores, by_task: bool = True) -> str:
@@ -19,10 +29,19 @@ def scores_text(scores: Scores, by_task: bool = True) -> str:
         names = [n for n in metrics.headlines if cells.get(("overall", "all", n), {}).get("n")]
         if not names:
             continue
-        tasks = dict.fromkeys(group for by, group, _ in cells if by == "task" and by_task)
-        rows = [[task, *(_figure(cells.get(("task", task, n))) for n in names)] for task in tasks]
+        groups = dict.fromkeys(key[:2] for key in cells if by_task and key[0] in ("task", SOURCE))
+        rows = [
+            [
+                group if by == "task" else f"{by}: {group}",
+                *(figure_text(cells.get((by, group, name))) for name in names),
+            ]
+            for by, group in sorted(groups, key=lambda key: key[0] == SOURCE)
+        ]
         overall = [cells["overall", "all", name] for name in names]
-        rows += [["overall", *map(_figure, overall)], ["95% interval", *map(_interval, overall)]]
+        rows += [
+            ["overall", *map(figure_text, overall)],
+            ["95% interval", *map(interval_text, overall)],
+        ]
         lines.append(
             table_text([suite, *(n.replace(".", "\n").replace("_", "\n") for n in names)], rows)
         )
@@ -38,6 +57,8 @@ def _reply_lines(summary: Row) -> Iterator[str]:
         f"Replies: {summary['replies']:,}, of which {summary['unreadable']:,} "
         "could not be read and count as wrong."
     )
+    if summary["judge"]:
+        yield f"Judge: {summary['judge']} read {summary['read_by_judge']:,} unclear replies."
     if summary["cut_off"]:
         yield (
             f"Cut off: {summary['cut_off']:,} replies reached the limit of "
@@ -70,37 +91,26 @@ def _reply_lines(summary: Row) -> Iterator[str]:
         )
 
 
-def comparison_text(comparison: Comparison) -> str:
-    cells = {(row["suite"], row["metric"], row["run"]): row for row in comparison.rows}
-    figures = dict.fromkeys(key[:2] for key, row in cells.items() if row["value"] is not None)
-    rows = [
-        [
-            f"{suite} {metric}",
-            *(_with_spread(cells.get((suite, metric, run))) for run in comparison.runs),
+def comparison_text(comparison: Comparison, breakdowns: Sequence[str] = ()) -> str:
+    lines = []
+    for by in ("overall", *breakdowns):
+        table = comparison_table(comparison, by)
+        lines.append(
+            table_text(table.headings, table.texts, range(table.labels))
+            if table.rows
+            else f"The runs' cases have no {by} to be broken down by."
+        )
+    first, common = next(iter(comparison.cases.items()))
+    lines.append(f"In brackets: the 95% interval, or p from a paired test against {first}.")
+    if any(row["metric"].endswith("_adjusted") for row in comparison.rows):
+        lines.append(ADJUSTED)
+    lines.append(f"Every figure is on the {len(common):,} cases that all the runs finished.")
+    for name, scores in comparison.runs.items():
+        if scores.summary["cases"] > len(common):
+            lines.append(f"{name} has {scores.summary['cases'] - len(common):,} other cases.")
+        lines += [
+            f"{name} {words.format(scores.summary[key])}"
+            for key, words in CAVEATS.items()
+            if scores.summary[key]
         ]
-        for suite, metric in sorted(figures, key=lambda key: key[0])
-    ]
-    missing = [
-        f"{name} lacks replies for {s.summary['missing']:,} cases."
-        for name, s in comparison.runs.items()
-        if s.summary["missing"]
-    ]
-    first = next(iter(comparison.runs))
-    legend = f"In brackets: the 95% interval, or p from a paired test against {first}."
-    return "\n".join([table_text(["Metric", *comparison.runs], rows), legend, *missing])
-
-
-def _figure(row: Row | None) -> str:
-    if row is None or row["value"] is None:
-        return "-"
-    return f"{row['value']:.{3 if row['metric'] == 'ece' else 2}f}"
-
-
-def _interval(row: Row) -> str:
-    decimals = 2 if row["metric"] == "ece" else 1 if "depth" in row["metric"] else 0
-    return "" if row["low"] is None else f"{row['low']:.{decimals}f}-{row['high']:.{decimals}f}"
-
-
-def _with_spread(row: Row | None) -> str:
-    spread = row and (_interval(row) if row["p_value"] is None else f"p = {row['p_value']:.2g}")
-    return f"{_figure(row)} ({spread})" if spread else _figure(row)
+    return "\n".join(lines)

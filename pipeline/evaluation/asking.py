@@ -3,13 +3,16 @@
 import threading
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
+from pipeline.errors import CxrforgeError
 from pipeline.evaluation.conversation import Conversation, MissingReplyError
 from pipeline.evaluation.exam import Exam
+from pipeline.evaluation.judge.language_model import reading_prompt
 from pipeline.evaluation.messages import messages_for, within_limit
-from pipeline.evaluation.models.protocol import Model, Query, RequestFailedError
+from pipeline.evaluation.models.protocol import Message, Model, Query, RequestFailedError
 from pipeline.evaluation.options import Options
 from pipeline.evaluation.reply import CUT_OFF, Reply, as_reply, lost_context
 from pipeline.evaluation.store import Key, RunFolder
@@ -27,13 +30,14 @@ class Asker:
         self,
         exam: Exam,
         model: Model,
+        judge: Model | None,
         run: RunFolder,
         options: Options,
         with_images: bool,
         on_reply: Callable[[int], None],
         announce: Callable[[str], None],
     ) -> None:
-        self._model, self._run, self._options = model, run, options
+        self._model, self._judge, self._run, self._options = model, judge, run, options
         self._image = exam.image if with_images else None
         self._on_reply, self._announce = on_reply, announce
         self._failures_in_a_row, self._has_warned = 0, False
@@ -51,12 +55,32 @@ class Asker:
         for key in filter(self._is_wanted, keys):
             self._run.add(key, self._attempt(self._ask, conversation, item, key))
             self._on_reply(len(self._run.replies))
-        replies = [self._run.replies[key] for key in keys]
+        replies = [self._with_reading(item, self._run.replies[key]) for key in keys]
         earlier = conversation.samples[-1:]
         if earlier and not self._has_warned and lost_context(earlier[0][0], replies[0]):
             self._has_warned = True
             self._announce(f"Warning: {LOST_CONTEXT}")
         return replies
+
+    def _with_reading(self, item: Row, reply: Reply) -> Reply:
+        with suppress(MissingReplyError):
+            return self._run.with_reading(item, reply)
+        self._run.add_reading(item, reply, self._attempt(self._ask_judge, item, reply))
+        return self._run.with_reading(item, reply)
+
+    def _ask_judge(self, item: Row, reply: Reply) -> str:
+        assert self._judge
+        query = Query([Message("user", reading_prompt(item, reply))], 0, item, [])
+        try:
+            reading = as_reply(self._judge(query))
+        except RequestFailedError as error:
+            raise RequestFailedError(f"the judge: {error}") from None
+        except CxrforgeError as error:
+            raise CxrforgeError(
+                f"The judge failed: {error} For the judge, the flags are --judge, --judge-url and "
+                "--judge-key-variable."
+            ) from None
+        return "" if reading.finish_reason == CUT_OFF else reading.text
 
     def _is_wanted(self, key: Key) -> bool:
         stored = self._run.replies.get(key)

@@ -1,4 +1,4 @@
-"""Several runs on the same questions: one table, a paired test, and where each drops out."""
+"""Several runs on the cases that they share: their figures, and a paired test."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,44 +8,70 @@ import numpy as np
 
 from pipeline.errors import UsageError
 from pipeline.evaluation.conversation import Conversation
+from pipeline.evaluation.groups import FILM_GROUPS, SOURCE
 from pipeline.evaluation.metrics.turns import all_right, is_right
 from pipeline.evaluation.protocol import BRANCHING_SUITE, passed
-from pipeline.evaluation.scoring import Scores, read_scores, suite_metrics
-from pipeline.spreadsheets import write_csv
+from pipeline.evaluation.scoring import Scores, figures, read_scores, suite_metrics
+from pipeline.fingerprint import digest
 from pipeline.tables.schema import Row
 
 PERMUTATIONS = 10_000
-COLUMNS = ("run", "suite", "metric", "value", "low", "high", "n", "p_value")
+BREAKDOWNS = ("task", "stage", *FILM_GROUPS, SOURCE)
 PAIRED = "cases_right_to_the_end"
 PATH1_STAGES = ("1", "2", "3", "4")
+# Two runs share a case only if they agree on these, since an id outlasts a change of wording.
+ASKED = ("item_id", "question", "options", "answer", "answer_boxes", "images")
 
 
 @dataclass(frozen=True)
 class Comparison:
     runs: dict[str, Scores]
+    # For each run, the cases that every run finished, in one order.
+    cases: dict[str, list[Conversation]]
     rows: list[Row]
 
 
-def compare(folders: list[Path], out: Path | None) -> Comparison:
+def compare(folders: list[Path]) -> Comparison:
     if len(folders) < 2:
         raise UsageError("Name two or more folders that `evaluate` wrote.")
-    scored = list(map(read_scores, folders))
-    for other in scored[1:]:
-        if other.summary["questions"] != scored[0].summary["questions"]:
-            raise UsageError(
-                f"{other.folder} and {folders[0]} were asked different questions. Evaluate both on "
-                "one release, with the same --suites, --split and --limit."
-            )
+    scored = [read_scores(folder, with_figures=False) for folder in folders]
     names = [each.summary["model"] + " (blind)" * each.summary["blind"] for each in scored]
     labels = (
         names if len(set(names)) == len(names) else [f"{n} [{at}]" for at, n in enumerate(names, 1)]
     )
-    runs = dict(zip(labels, scored, strict=True))
-    rows = [row | {"run": name} for name, each in runs.items() for row in _rows(each, scored[0])]
-    if out:
-        write_csv(out / "comparison.csv", COLUMNS, rows)
-        _plot(runs, out / "dropout.png")
-    return Comparison(runs, rows)
+    cases = dict(zip(labels, _common_cases(scored), strict=True))
+    rows = [
+        row | {"run": name} for name, own in cases.items() for row in _rows(own, cases[labels[0]])
+    ]
+    return Comparison(dict(zip(labels, scored, strict=True)), cases, rows)
+
+
+def _common_cases(scored: list[Scores]) -> list[list[Conversation]]:
+    finished = [
+        {
+            digest([[item[column] for column in ASKED] for item in case.items]): case
+            for case in each.conversations
+            if not case.is_waiting
+        }
+        for each in scored
+    ]
+    common = [key for key in finished[0] if all(key in cases for cases in finished)]
+    if not common:
+        counts = ", ".join(
+            f"{s.folder} has {len(f):,}" for s, f in zip(scored, finished, strict=True)
+        )
+        raise UsageError(
+            f"The runs have no finished case in common ({counts}). They were asked different "
+            "questions: evaluate them on one release, with --suites and --split that overlap."
+        )
+    for key in common:
+        # An older run, or one made away from the build's tables, lacks what another knows.
+        firsts = [cases[key].first for cases in finished]
+        for by in (*FILM_GROUPS, SOURCE):
+            group = next((first[by] for first in firsts if first.get(by)), None)
+            for first in firsts:
+                first[by] = group
+    return [[cases[key] for key in common] for cases in finished]
 
 
 def paired_p_value(differences: dict[str, float]) -> float:
@@ -58,32 +84,33 @@ def paired_p_value(differences: dict[str, float]) -> float:
     return float((1 + as_extreme.sum()) / (1 + PERMUTATIONS))
 
 
-def _rows(scores: Scores, reference: Scores) -> list[Row]:
-    rows = []
+def _rows(cases: list[Conversation], reference: list[Conversation]) -> list[Row]:
+    every, rows = figures(cases, (*FILM_GROUPS, SOURCE)), []
     for suite, metrics in suite_metrics().items():
-        overall = {
-            r["metric"]: r for r in scores.rows if (r["suite"], r["by"]) == (suite, "overall")
+        order = {
+            name: at for at, name in enumerate(dict.fromkeys([*metrics.headlines, "accuracy"]))
         }
-        rows += [overall[name] | {"p_value": None} for name in metrics.headlines if name in overall]
-        pairs = [
-            (own, other)
-            for own, other in zip(scores.conversations, reference.conversations, strict=True)
-            if own.first["suite"] == suite and not own.is_waiting and not other.is_waiting
+        shown = [r for r in every if r["suite"] == suite and r["metric"] in order]
+        rows += [
+            row | {"p_value": None}
+            for row in sorted(shown, key=lambda row: order[row["metric"]])
+            if row["by"] in ("overall", *BREAKDOWNS)
         ]
+        pairs = [p for p in zip(cases, reference, strict=True) if p[0].first["suite"] == suite]
         if pairs:
             differences: dict[str, float] = defaultdict(float)
             for own, other in pairs:
                 differences[own.first["patient_id"]] += _succeeded(own) - _succeeded(other)
-            share = round(100 * sum(_succeeded(own) for own, _ in pairs) / len(pairs), 2)
-            p_value = None if scores is reference else round(paired_p_value(differences), 4)
             figure = {
-                "value": share,
+                "value": round(100 * sum(_succeeded(own) for own, _ in pairs) / len(pairs), 2),
                 "low": None,
                 "high": None,
                 "n": len(pairs),
-                "p_value": p_value,
+                "p_value": None if cases is reference else round(paired_p_value(differences), 4),
             }
-            rows.append({"suite": suite, "metric": PAIRED} | figure)
+            rows.append(
+                {"suite": suite, "by": "overall", "group": "all", "metric": PAIRED} | figure
+            )
     return rows
 
 
@@ -91,10 +118,10 @@ def _succeeded(case: Conversation) -> bool:
     return passed(case, "path1", "4") if case.first["suite"] == BRANCHING_SUITE else all_right(case)
 
 
-def still_in(scores: Scores) -> dict[str, list[float]]:
+def still_in(cases: list[Conversation]) -> dict[str, list[float]]:
     """For each kind of chain, the percentage of cases that are right at every stage so far."""
     chains = defaultdict(list)
-    for case in (each for each in scores.conversations if not each.is_waiting):
+    for case in cases:
         if case.first["suite"] == BRANCHING_SUITE:
             chains["CXReasonBench, Path 1"].append([passed(case, "path1", s) for s in PATH1_STAGES])
         elif len(case.items) > 1:
@@ -103,22 +130,3 @@ def still_in(scores: Scores) -> dict[str, list[float]]:
     return {
         name: [100, *100 * np.cumprod(rows, axis=1).mean(axis=0)] for name, rows in chains.items()
     }
-
-
-def _plot(runs: dict[str, Scores], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    curves = {name: still_in(scores) for name, scores in runs.items()}
-    titles = sorted({title for each in curves.values() for title in each})
-    if not titles:
-        return
-    figure = Figure(figsize=(4.2 * len(titles), 3.8), layout="constrained")
-    for at, title in enumerate(titles, start=1):
-        axes = figure.add_subplot(1, len(titles), at)
-        for number, (name, each) in enumerate(curves.items()):
-            if shares := each.get(title):
-                stages = ["start", *map(str, range(1, len(shares)))]
-                axes.plot(stages, shares, f"C{number % 10}o-", label=name.replace("$", r"\$"))
-        axes.set(title=title, xlabel="Stage", ylabel="Cases right so far (%)", ylim=(-3, 103))
-    figure.axes[0].legend()
-    figure.savefig(path, dpi=130)

@@ -32,7 +32,8 @@ class Conversation:
     def ask(self, item: Row) -> int:
         replies = list(map(as_reply, self.replies(self, item)))
         verdicts = [
-            replace(judge(item, reply.text), finish_reason=reply.finish_reason) for reply in replies
+            replace(judge(item, reply.text, reply.reading), finish_reason=reply.finish_reason)
+            for reply in replies
         ]
         self.samples.append(replies)
         self.verdicts.append(majority(verdicts))

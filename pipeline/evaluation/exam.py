@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from pipeline.errors import CxrforgeError, ImageError, UsageError
+from pipeline.evaluation.groups import FILM_GROUPS, described_films
 from pipeline.evaluation.options import Options
 from pipeline.fingerprint import digest, stable_fraction
 from pipeline.imaging.arrays import limit_size
@@ -51,8 +52,11 @@ def open_exam(origin: Path, options: Options, needs_images: bool) -> Exam:
         return _published(origin, options, needs_images)
     release = StoredRelease(origin, options.source)
     release.check("items.parquet")
+    films = described_films(release)
     items = [
-        item | shown_size(item, release, options.image_size)
+        item
+        | shown_size(item, release, options.image_size)
+        | {by: films.get(item["image_id"], {}).get(by) for by in FILM_GROUPS}
         for item in _selected(release.items, options, origin)
     ]
     for path in sorted({path for item in items for path in item["images"]}) if needs_images else ():

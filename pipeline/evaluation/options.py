@@ -27,6 +27,9 @@ FREE_TO_CHANGE = {
     "retries",
     "url",
     "max_tokens",
+    "judge",
+    "judge_url",
+    "judge_key_variable",
 }
 
 
@@ -47,6 +50,9 @@ class Options(Section):
     extra: dict[str, Any] = Field(default_factory=dict)
     image_size: int = Field(default=WORKING_SIZE, ge=64, le=WORKING_SIZE)
     max_images: int | None = Field(default=None, gt=0)
+    judge: str | None = Field(default=None, min_length=1)
+    judge_url: str | None = None
+    judge_key_variable: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$")
     seed: int = 0
     concurrency: int = Field(default=4, gt=0, le=256)
     timeout: float = Field(default=600, gt=0)
@@ -76,6 +82,23 @@ class Options(Section):
     @property
     def identity(self) -> Row:
         return self.model_dump(mode="json", exclude=FREE_TO_CHANGE)
+
+    def for_judge(self) -> "Options | None":
+        """At another address, the judge does not inherit `key_variable`."""
+        if self.judge is None and (self.judge_url or self.judge_key_variable):
+            raise UsageError("Name the judge's model with --judge.")
+        if self.judge is None:
+            return None
+        if not (url := self.judge_url or self.url):
+            raise UsageError("--judge needs --judge-url, such as http://localhost:8000/v1.")
+        usual_key = self.key_variable if url == self.url else "OPENAI_API_KEY"
+        return Options(
+            model=self.judge,
+            url=url,
+            key_variable=self.judge_key_variable or usual_key,
+            timeout=self.timeout,
+            retries=self.retries,
+        )
 
     @property
     def public_url(self) -> str | None:

@@ -18,6 +18,8 @@ class Reply:
     dropped: tuple[str, ...] = ()
     # With --max-images, a digest of the images that were sent.
     images_sent: str | None = None
+    # What the language-model judge made of it, if the rules could not read it.
+    reading: str | None = None
 
 
 def as_reply(reply: Reply | str) -> Reply:

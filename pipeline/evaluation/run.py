@@ -41,11 +41,18 @@ def evaluate(
             f"{origin} shows films of a credentialed source, and {options.public_url} is not this "
             "machine. If the source's terms allow sending them there, add --allow-remote."
         )
+    judging = options.for_judge()
+    if judging and exam.restricted and not (is_local(str(judging.url)) or options.allow_remote):
+        raise UsageError(
+            f"The judge would be sent replies about a credentialed source, and "
+            f"{judging.public_url} is not this machine. If its terms allow, add --allow-remote."
+        )
     if origin.is_dir() and out.resolve().is_relative_to(origin.resolve()):
         raise UsageError(f"{out} is inside the release, which must not change. Give another --out.")
     if with_images or options.url:
         announce(needs_text(needs_of(exam.items, options), options))
     model = FunctionModel(function) if function else open_model(options)
+    judge = open_model(judging) if judging else None
     out.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(out / ".lock", timeout=0).acquire()
@@ -55,7 +62,7 @@ def evaluate(
         ) from None
     with lock, ThreadPoolExecutor(options.concurrency) as pool:
         run = RunFolder.start_or_resume(out, exam, options)
-        asker = Asker(exam, model, run, options, with_images, on_reply, announce)
+        asker = Asker(exam, model, judge, run, options, with_images, on_reply, announce)
         try:
             for_each: ForEach = pool.map if options.concurrency > 1 else map
             converse(exam.items, asker.replies, options.seed, for_each)

@@ -1,16 +1,18 @@
 """Judges a run's stored replies, and writes its metrics. No model is asked."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from pipeline.discovery import discover
 from pipeline.evaluation.conversation import Conversation, MissingReplyError
+from pipeline.evaluation.groups import SOURCE, UNKNOWN
 from pipeline.evaluation.metrics.cxreasonbench import STAGES
-from pipeline.evaluation.metrics.sample import Patients, Sample, SuiteMetrics
+from pipeline.evaluation.metrics.sample import OVERALL, Patients, Sample, SuiteMetrics, Table
 from pipeline.evaluation.protocol import converse
 from pipeline.evaluation.reply import BLOCKED, CUT_OFF, Reply
 from pipeline.evaluation.store import RunFolder
@@ -34,6 +36,7 @@ VERDICTS = table(
     column("reply", TEXT, "With several samples, one that the majority agrees with"),
     column("finish_reason", TEXT, "As the server gave it: length if cut off, or content_filter"),
     column("readable", FLAG, "Whether the judge could read an answer in it"),
+    column("read_by_judge", FLAG, "The rules could not, and the language-model judge did"),
     column("chosen", pa.list_(TEXT), "The letters that it read"),
     column("values", pa.list_(REAL), "The measured values that it read"),
     column("confidence", REAL, "The confidence that it read"),
@@ -57,7 +60,7 @@ def suite_metrics() -> dict[str, SuiteMetrics]:
     return {each.suite: each for each in discover("pipeline.evaluation.metrics", SuiteMetrics)}
 
 
-def read_scores(folder: Path) -> Scores:
+def read_scores(folder: Path, with_figures: bool = True) -> Scores:
     run = RunFolder(folder)
     settings = run.description
 
@@ -67,7 +70,7 @@ def read_scores(folder: Path) -> Scores:
         ]
         if any(key not in run.replies for key in keys):
             raise MissingReplyError
-        return [run.replies[key] for key in keys]
+        return [run.with_reading(item, run.replies[key]) for key in keys]
 
     conversations = converse(run.items(), stored, settings["seed"])
     verdicts = [verdict for each in conversations for verdict in each.verdicts]
@@ -82,10 +85,12 @@ def read_scores(folder: Path) -> Scores:
         ),
         "missing": sum(each.is_waiting for each in conversations),
         "missing_midway": sum(each.is_waiting and bool(each.verdicts) for each in conversations),
+        "judge": settings.get("judge"),
+        "read_by_judge": sum(verdict.read_by_judge for verdict in verdicts),
         "max_images": settings.get("max_images"),
     }
     summary |= usage(conversations, run.received)
-    return Scores(folder, summary, _figures(conversations), conversations)
+    return Scores(folder, summary, figures(conversations) if with_figures else [], conversations)
 
 
 def score(folder: Path) -> Scores:
@@ -110,20 +115,36 @@ def score(folder: Path) -> Scores:
     return scores
 
 
-def _figures(conversations: list[Conversation]) -> list[Row]:
+def figures(conversations: list[Conversation], groupings: Sequence[str] = (SOURCE,)) -> list[Row]:
+    """Each suite's own table, and its overall figures again for each group of each grouping."""
     rows = []
     for suite, metrics in suite_metrics().items():
         if own := [each for each in conversations if each.first["suite"] == suite]:
-            patients = Patients(each.first["patient_id"] for each in own)
-            for (by, group), figures in metrics.compute(
-                Sample(patients, own, lambda c: c.first["patient_id"])
-            ).items():
-                rows += [
-                    {"suite": suite, "by": by, "group": group, "metric": name}
-                    | estimate.as_row(4 if name == "ece" else 2, _top(name))
-                    for name, estimate in figures.items()
-                ]
+            cases = _sample(own)
+            table = metrics.compute(cases)
+            for by in (by for by in groupings if any(each.first.get(by) for each in own)):
+                for name, group in cases.by(partial(_group, by)).items():
+                    table[by, name] = metrics.compute(group).get(OVERALL, {})
+            rows += _as_rows(suite, table)
     return rows
+
+
+def _sample(cases: list[Conversation]) -> Sample[Conversation]:
+    patients = Patients(each.first["patient_id"] for each in cases)
+    return Sample(patients, cases, lambda case: case.first["patient_id"])
+
+
+def _group(by: str, case: Conversation) -> str:
+    return case.first.get(by) or UNKNOWN
+
+
+def _as_rows(suite: str, table: Table) -> list[Row]:
+    return [
+        {"suite": suite, "by": by, "group": group, "metric": name}
+        | estimate.as_row(4 if name == "ece" else 2, _top(name))
+        for (by, group), estimates in table.items()
+        for name, estimate in estimates.items()
+    ]
 
 
 def _top(metric: str) -> int:

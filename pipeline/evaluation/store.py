@@ -2,28 +2,35 @@
 
 import json
 import threading
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import pyarrow as pa
 
 from pipeline.errors import CxrforgeError, UsageError
+from pipeline.evaluation.conversation import MissingReplyError
 from pipeline.evaluation.exam import Exam
+from pipeline.evaluation.groups import FILM_GROUPS, SOURCE
+from pipeline.evaluation.judge.language_model import needs_reading, reading_key
 from pipeline.evaluation.options import Options
 from pipeline.evaluation.reply import Reply, as_reply
 from pipeline.tables.files import read_if_sound, replacing, write_parquet
 from pipeline.tables.release_schema import ITEMS
-from pipeline.tables.schema import FORMAT_VERSION, REAL, WHOLE, Row
+from pipeline.tables.schema import FORMAT_VERSION, REAL, TEXT, WHOLE, Row
 
 RUN, QUESTIONS, REPLIES = "run.json", "questions.parquet", "replies.jsonl"
+READINGS = "judge"
 SCORES = ("metrics.json", "metrics.parquet", "verdicts.parquet")
 SHOWN = [
     pa.field("shown_width", WHOLE),
     pa.field("shown_height", WHOLE),
     pa.field("shown_scale", REAL),
 ]
-QUESTION_SCHEMA = pa.schema([*(f for f in ITEMS if f.name not in ("evidence", "details")), *SHOWN])
-REPLY_FACTS = [field.name for field in fields(Reply) if field.name != "text"]
+GROUPS = [pa.field(name, TEXT) for name in (*FILM_GROUPS, SOURCE) if name not in ITEMS.names]
+QUESTION_SCHEMA = pa.schema(
+    [*(f for f in ITEMS if f.name not in ("evidence", "details")), *SHOWN, *GROUPS]
+)
+REPLY_FACTS = [field.name for field in fields(Reply) if field.name not in ("text", "reading")]
 # The conversation's case, the item, and the sample's number.
 Key = tuple[str, str, int]
 
@@ -51,7 +58,7 @@ class RunFolder:
     @classmethod
     def start_or_resume(cls, folder: Path, exam: Exam, options: Options) -> "RunFolder":
         identity = {"questions": exam.fingerprint} | options.identity
-        latest = {"max_tokens": options.token_limit}
+        latest = {"max_tokens": options.token_limit, "judge": options.judge}
         run = cls(folder) if (folder / RUN).exists() else None
         if (run is None or "questions" not in run.description) and any(
             not path.name.startswith(".") and path.name != QUESTIONS for path in folder.iterdir()
@@ -110,6 +117,24 @@ class RunFolder:
             self._ends_open = False
             self.replies[key] = reply
             self.received.append(reply)
+
+    def with_reading(self, item: Row, reply: Reply) -> Reply:
+        """Raises MissingReplyError if the run's judge has yet to read a reply that needs it."""
+        if not (self.description.get("judge") and needs_reading(item, reply)):
+            return reply
+        try:
+            return replace(reply, reading=json.loads(self._reading(item, reply).read_bytes()))
+        except (FileNotFoundError, ValueError):
+            raise MissingReplyError from None
+
+    def add_reading(self, item: Row, reply: Reply, reading: str) -> None:
+        with self._lock, replacing(self._reading(item, reply)) as path:
+            path.write_text(json.dumps(reading), encoding="utf-8")
+
+    def _reading(self, item: Row, reply: Reply) -> Path:
+        return (
+            self.folder / READINGS / f"{reading_key(self.description['judge'], item, reply)}.json"
+        )
 
     def _read_replies(self) -> None:
         path = self.folder / REPLIES

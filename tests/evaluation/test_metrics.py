@@ -102,6 +102,8 @@ def test_the_three_paths():
         "re-path1.alignment": 100,
     }
     assert expected.items() <= table[OVERALL].items()
+    # Five were asked for the criterion, and three for the decision.
+    assert [table["stage", f"path1 {stage}"]["accuracy"] for stage in "14"] == [80, 66.67]
     for case in cases:
         for verdict in case.of_path("re-path1"):
             assert verdict.item["case_id"] not in (

@@ -10,6 +10,8 @@ from pipeline.tables.schema import Row
 
 RIGHT, WRONG, DECLINED = 1, 0, -1
 MATCHING_IOU = 0.5
+# The word with which the language-model judge gives up.
+UNCLEAR = "UNCLEAR"
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Verdict:
     boxes: list[list[float]] | None = None
     overlaps: tuple[float, ...] = ()
     finish_reason: str | None = None
+    read_by_judge: bool = False
 
 
 def takes_several(item: Row) -> bool:
@@ -38,17 +41,23 @@ def values_wanted(item: Row) -> int:
     return ("'Value:'" in item["question"]) + ("right then left" in item["question"])
 
 
-def judge(item: Row, reply: str) -> Verdict:
+def judge(item: Row, reply: str, reading: str | None = None) -> Verdict:
+    """`reading` is a language model's account of which options the reply chose."""
     if not item["options"]:
         return _judge_boxes(item, reply)
     chosen = sorted(read_choice(reply, item["options"], takes_several(item)) or ())
+    if not chosen and reading and UNCLEAR not in reading:
+        chosen = sorted(read_choice(reading, item["options"], takes_several(item)) or ())
     texts = [item["options"][ord(letter) - ord("A")] for letter in chosen]
     score = RIGHT if chosen == sorted(item["answer"]) else WRONG
     if texts == [DONT_KNOW] or (item["tests"] == "consent" and score != RIGHT):
         score = DECLINED
     quoted = {float(number) for number in NUMBER.findall(item["question"])}
     values = read_values(reply, quoted, count) if (count := values_wanted(item)) else None
-    return Verdict(item, reply, score, bool(chosen), tuple(chosen), values, read_confidence(reply))
+    verdict = Verdict(
+        item, reply, score, bool(chosen), tuple(chosen), values, read_confidence(reply)
+    )
+    return replace(verdict, read_by_judge=bool(reading and chosen))
 
 
 def majority(samples: list[Verdict]) -> Verdict:

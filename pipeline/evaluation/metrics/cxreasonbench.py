@@ -29,7 +29,23 @@ def _compute(cases: Sample[Conversation]) -> Table:
     overall = {
         name: mean_over_tasks([f[name] for f in tasks.values() if name in f]) for name in names
     }
-    return {OVERALL: overall} | {("task", name): figures for name, figures in tasks.items()}
+    by_task = {("task", name): figures for name, figures in tasks.items()}
+    return {OVERALL: overall} | by_task | _by_stage(cases)
+
+
+def _by_stage(cases: Sample[Conversation]) -> Table:
+    """Of the cases that reached a stage, pooled over tasks, the share that passed it."""
+    finished, table = cases.where(lambda case: not case.is_waiting), {}
+    stages = {(v.item["path"], v.item["stage"]) for c in finished.results for v in c.verdicts}
+    for path, stage in sorted(stages, key=lambda pair: (pair[0], pair[1] != "init", pair[1])):
+        reached = finished.where(partial(_reached, path=path, stage=stage))
+        share = reached.percent(partial(passed, path=path, stage=stage))
+        table["stage", f"{path} {stage}"] = {"accuracy": share}
+    return table
+
+
+def _reached(case: Conversation, path: str, stage: str) -> bool:
+    return any(verdict.item["stage"] == stage for verdict in case.of_path(path))
 
 
 def _task(cases: Sample[Conversation]) -> Figures:
