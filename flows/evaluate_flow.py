@@ -37,6 +37,7 @@ def evaluate_release(
     extra: dict[str, Any] | str | None = None,
     image_size: int | None = None,
     max_images: int | None = None,
+    audit: bool = False,
     judge: str | None = None,
     judge_url: str | None = None,
     judge_key_variable: str | None = None,
@@ -51,5 +52,5 @@ def evaluate_release(
     folders = Path(release).expanduser(), Path(out).expanduser()
     scores = evaluate(*folders, parse_options(**given), announce=log)
     log(scores_text(scores))
-    if missing := scores.summary["missing"]:
+    if missing := scores.summary["missing"] + scores.summary["audit_missing"]:
         raise CxrforgeError(f"{missing:,} cases lack a reply. Run it again to ask for them.")

@@ -41,6 +41,9 @@ def evaluate(
     ] = None,
     limit: Annotated[int | None, typer.Option(help="At most this many cases of each task.")] = None,
     blind: Annotated[bool, typer.Option("--blind", help="Withhold the images.")] = False,
+    audit: Annotated[
+        bool, typer.Option("--audit", help="Ask each diagnosis again with its film altered.")
+    ] = False,
     samples: Annotated[int, typer.Option(help="Above 1: sample, and take the majority.")] = 1,
     likelihood: Annotated[
         bool, typer.Option("--likelihood", help="For a local model: take the likeliest letter.")
@@ -79,7 +82,7 @@ def evaluate(
 
         scores = run(release, out, parse_options(**given), _show_progress, announce=_announce)
         typer.echo(scores_text(scores))
-    if scores.summary["missing"]:
+    if scores.summary["missing"] or scores.summary["audit_missing"]:
         raise typer.Exit(1)
 
 

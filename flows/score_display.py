@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from flows.tables import table_text
+from pipeline.evaluation.audit.figures import AUDIT, AUDIT_HEADLINES
 from pipeline.evaluation.comparison import Comparison
 from pipeline.evaluation.groups import SOURCE
 from pipeline.evaluation.scoring import Scores, suite_metrics
@@ -11,6 +12,10 @@ from pipeline.paper.comparison import comparison_table, figure_text, interval_te
 from pipeline.tables.schema import Row
 
 ADJUSTED = "Adjusted figures are in the form that CXReasonBench's paper prints. The rest are plain."
+AUDITED = (
+    "Follows film: right on the case's own film and on another patient's with the opposite answer. "
+    "A guess scores 25, and a memorised key 0."
+)
 CAVEATS = {
     "missing": "lacks replies for {:,} cases.",
     "cut_off": "had {:,} replies cut off by --max-tokens.",
@@ -24,9 +29,10 @@ CAVEATS = {
 def scores_text(scores: Scores, by_task: bool = True) -> str:
     summary = scores.summary
     lines = [f"Model: {summary['model']}{' (blind)' * summary['blind']}, on {summary['release']}"]
-    for suite, metrics in suite_metrics().items():
+    headlines = {suite: metrics.headlines for suite, metrics in suite_metrics().items()}
+    for suite, wanted in (headlines | {AUDIT: AUDIT_HEADLINES}).items():
         cells = {(r["by"], r["group"], r["metric"]): r for r in scores.rows if r["suite"] == suite}
-        names = [n for n in metrics.headlines if cells.get(("overall", "all", n), {}).get("n")]
+        names = [n for n in wanted if cells.get(("overall", "all", n), {}).get("n")]
         if not names:
             continue
         groups = dict.fromkeys(key[:2] for key in cells if by_task and key[0] in ("task", SOURCE))
@@ -47,6 +53,8 @@ def scores_text(scores: Scores, by_task: bool = True) -> str:
         )
         if any(name.endswith("_adjusted") for name in names):
             lines.append(f"{ADJUSTED}\n")
+        if suite == AUDIT:
+            lines.append(f"{AUDITED}\n")
     lines += _reply_lines(summary)
     lines += [f"Note: {note}" for note in scores.notes]
     return "\n".join([*lines, f"Metrics: {scores.folder / 'metrics.json'}"])
@@ -82,6 +90,11 @@ def _reply_lines(summary: Row) -> Iterator[str]:
         yield (
             f"Missing: {summary['missing']:,} of {summary['cases']:,} cases lack a reply and are "
             "left out of the figures. Run the same `evaluate` command again to ask for them."
+        )
+    if summary["audit_missing"]:
+        yield (
+            f"Missing: {summary['audit_missing']:,} of the audit's questions lack a reply. Run "
+            "`evaluate` with --audit again to ask for them."
         )
     if summary["missing_midway"]:
         yield (

@@ -53,7 +53,7 @@ def open_exam(origin: Path, options: Options, needs_images: bool) -> Exam:
     release = StoredRelease(origin, options.source)
     release.check("items.parquet")
     films = described_films(release)
-    items = [
+    items: list[Row] = [
         item
         | shown_size(item, release, options.image_size)
         | {by: films.get(item["image_id"], {}).get(by) for by in FILM_GROUPS}

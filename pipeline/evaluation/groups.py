@@ -25,7 +25,9 @@ def described_films(release: StoredRelease) -> dict[str, Row]:
         wanted = pc.field("sha256").isin([film["sha256"] for film in films])
         rows = tables.rows("images", ["sha256", "sex", "age_years"], wanted)
         facts = {row["sha256"]: row for row in rows}
-    joined = [{"sex": None, "age_years": None} | facts.get(f["sha256"], {}) | f for f in films]
+    joined: list[Row] = [
+        {"sex": None, "age_years": None} | facts.get(f["sha256"], {}) | f for f in films
+    ]
     return {film["image_id"]: film | {"age": age_band(film["age_years"])} for film in joined}
 
 

@@ -24,13 +24,13 @@ class Needs:
     question_tokens: int
 
 
-def needs_of(items: list[Row], options: Options) -> Needs:
+def needs_of(items: list[Row], options: Options, probes: int = 0) -> Needs:
     routes = list(_routes(items))
     images = max(sum(map(len, showings(route).values())) for case in routes for route in case)
     characters = max(sum(len(prompt(t)) for t in route) for case in routes for route in case)
     return Needs(
         cases=len(routes),
-        requests=options.samples * sum(max(map(len, case)) for case in routes),
+        requests=options.samples * (probes + sum(max(map(len, case)) for case in routes)),
         turns=max(len(route) for case in routes for route in case),
         images=0 if options.blind else min(images, options.max_images or images),
         question_tokens=characters // CHARACTERS_PER_TOKEN,

@@ -27,6 +27,7 @@ FREE_TO_CHANGE = {
     "retries",
     "url",
     "max_tokens",
+    "audit",
     "judge",
     "judge_url",
     "judge_key_variable",
@@ -43,6 +44,7 @@ class Options(Section):
     split: Literal["train", "validation", "test", "all"] | None = None
     limit: int | None = Field(default=None, gt=0)
     blind: bool = False
+    audit: bool = False
     samples: int = Field(default=1, gt=0)
     likelihood: bool = False
     max_tokens: int | None = Field(default=None, gt=0)

@@ -36,6 +36,17 @@ def converse(
     return conversations
 
 
+def ask_alone(
+    items: list[Row],
+    replies: Callable[[Conversation, Row], Sequence[Reply | str]],
+    for_each: ForEach = map,
+) -> list[Conversation]:
+    """Each item as a conversation of one turn."""
+    conversations = [Conversation([item], replies) for item in items]
+    list(for_each(lambda each: _walk(each, each.items, lambda *_: False), conversations))
+    return conversations
+
+
 def passed(conversation: Conversation, path: str, stage: str) -> bool:
     """A stage of several rounds is passed only if every one was right."""
     scores = [each.score for each in conversation.of_path(path) if each.item["stage"] == stage]

@@ -8,15 +8,18 @@ import filelock
 
 from pipeline.errors import CxrforgeError, UsageError
 from pipeline.evaluation.asking import Asker
+from pipeline.evaluation.audit.probes import with_probes
 from pipeline.evaluation.exam import open_exam
 from pipeline.evaluation.models import for_function, needs_images, open_model, with_address
 from pipeline.evaluation.models.function import FunctionModel, Turn
 from pipeline.evaluation.needs import needs_of, needs_text
 from pipeline.evaluation.options import Options
-from pipeline.evaluation.protocol import ForEach, converse
+from pipeline.evaluation.protocol import ForEach, ask_alone, converse
 from pipeline.evaluation.scoring import Scores, score
 from pipeline.evaluation.store import RunFolder
+from pipeline.release.stored import StoredRelease
 from pipeline.remote import is_local
+from pipeline.tables.schema import Row
 
 
 def evaluate(
@@ -49,8 +52,13 @@ def evaluate(
         )
     if origin.is_dir() and out.resolve().is_relative_to(origin.resolve()):
         raise UsageError(f"{out} is inside the release, which must not change. Give another --out.")
+    probes: list[Row] = []
+    if options.audit:
+        if options.blind or origin.is_file():
+            raise UsageError("--audit alters a release's films. Name a release, without --blind.")
+        exam, probes = with_probes(exam, StoredRelease(origin, options.source), options.seed)
     if with_images or options.url:
-        announce(needs_text(needs_of(exam.items, options), options))
+        announce(needs_text(needs_of(exam.items, options, len(probes)), options))
     model = FunctionModel(function) if function else open_model(options)
     judge = open_model(judging) if judging else None
     out.mkdir(parents=True, exist_ok=True)
@@ -62,10 +70,13 @@ def evaluate(
         ) from None
     with lock, ThreadPoolExecutor(options.concurrency) as pool:
         run = RunFolder.start_or_resume(out, exam, options)
+        if probes:
+            run.set_probes(probes)
         asker = Asker(exam, model, judge, run, options, with_images, on_reply, announce)
         try:
             for_each: ForEach = pool.map if options.concurrency > 1 else map
             converse(exam.items, asker.replies, options.seed, for_each)
+            ask_alone(probes, asker.replies, for_each)
         finally:
             asker.stopped.set()
         scores = score(out)

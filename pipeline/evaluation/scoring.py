@@ -9,11 +9,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from pipeline.discovery import discover
+from pipeline.evaluation.audit.figures import AUDIT, audit_table
 from pipeline.evaluation.conversation import Conversation, MissingReplyError
 from pipeline.evaluation.groups import SOURCE, UNKNOWN
 from pipeline.evaluation.metrics.cxreasonbench import STAGES
 from pipeline.evaluation.metrics.sample import OVERALL, Patients, Sample, SuiteMetrics, Table
-from pipeline.evaluation.protocol import converse
+from pipeline.evaluation.protocol import ask_alone, converse
 from pipeline.evaluation.reply import BLOCKED, CUT_OFF, Reply
 from pipeline.evaluation.store import RunFolder
 from pipeline.evaluation.usage import usage
@@ -73,6 +74,7 @@ def read_scores(folder: Path, with_figures: bool = True) -> Scores:
         return [run.with_reading(item, run.replies[key]) for key in keys]
 
     conversations = converse(run.items(), stored, settings["seed"])
+    probes = ask_alone(run.probes(), stored)
     verdicts = [verdict for each in conversations for verdict in each.verdicts]
     summary = {
         key: settings[key] for key in ("model", "release", "questions", "blind", "samples")
@@ -85,12 +87,15 @@ def read_scores(folder: Path, with_figures: bool = True) -> Scores:
         ),
         "missing": sum(each.is_waiting for each in conversations),
         "missing_midway": sum(each.is_waiting and bool(each.verdicts) for each in conversations),
+        "audit_missing": sum(each.is_waiting for each in probes),
         "judge": settings.get("judge"),
         "read_by_judge": sum(verdict.read_by_judge for verdict in verdicts),
         "max_images": settings.get("max_images"),
     }
-    summary |= usage(conversations, run.received)
-    return Scores(folder, summary, figures(conversations) if with_figures else [], conversations)
+    summary |= usage(conversations + probes, run.received)
+    audit = audit_table(conversations, probes)
+    rows = figures(conversations) + _as_rows(AUDIT, audit) if with_figures else []
+    return Scores(folder, summary, rows, conversations)
 
 
 def score(folder: Path) -> Scores:

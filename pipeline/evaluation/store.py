@@ -19,8 +19,8 @@ from pipeline.tables.release_schema import ITEMS
 from pipeline.tables.schema import FORMAT_VERSION, REAL, TEXT, WHOLE, Row
 
 RUN, QUESTIONS, REPLIES = "run.json", "questions.parquet", "replies.jsonl"
-READINGS = "judge"
-SCORES = ("metrics.json", "metrics.parquet", "verdicts.parquet")
+READINGS, PROBES = "judge", "audit.parquet"
+SCORES = ("metrics.json", "metrics.parquet", "verdicts.parquet", PROBES)
 SHOWN = [
     pa.field("shown_width", WHOLE),
     pa.field("shown_height", WHOLE),
@@ -29,6 +29,9 @@ SHOWN = [
 GROUPS = [pa.field(name, TEXT) for name in (*FILM_GROUPS, SOURCE) if name not in ITEMS.names]
 QUESTION_SCHEMA = pa.schema(
     [*(f for f in ITEMS if f.name not in ("evidence", "details")), *SHOWN, *GROUPS]
+)
+PROBE_SCHEMA = pa.schema(
+    [*QUESTION_SCHEMA, pa.field("condition", TEXT), pa.field("expected", pa.list_(TEXT))]
 )
 REPLY_FACTS = [field.name for field in fields(Reply) if field.name not in ("text", "reading")]
 # The conversation's case, the item, and the sample's number.
@@ -98,10 +101,21 @@ class RunFolder:
         return run
 
     def items(self) -> list[Row]:
-        table = read_if_sound(self.folder / QUESTIONS)
+        return self._rows(QUESTIONS)
+
+    def probes(self) -> list[Row]:
+        """Empty unless the run was audited."""
+        return self._rows(PROBES) if (self.folder / PROBES).exists() else []
+
+    def set_probes(self, probes: list[Row]) -> None:
+        table = pa.Table.from_pylist(probes, PROBE_SCHEMA)
+        write_parquet(self.folder / PROBES, PROBE_SCHEMA, [table])
+
+    def _rows(self, name: str) -> list[Row]:
+        table = read_if_sound(self.folder / name)
         if table is None:
             raise CxrforgeError(
-                f"{self.folder / QUESTIONS} is missing or damaged. Restore it from a copy."
+                f"{self.folder / name} is missing or damaged. Restore it from a copy."
             )
         rows: list[Row] = table.to_pylist()
         return rows

@@ -80,7 +80,8 @@ def case_figure(turns: list[Row], pictures: dict[str, bytes]) -> Figure:
         lines += [(line, "bold") for line in textwrap.wrap(f"Key: {'; '.join(keys)}", 100)]
     picture_inches, text_inches = min(3, PAGE_INCHES / len(pictures)) + 0.3, 0.16 * len(lines) + 0.1
     figure = Figure(figsize=(PAGE_INCHES, picture_inches + text_inches), layout="constrained")
-    above, below = figure.subfigures(2, height_ratios=(picture_inches, text_inches))
+    grid = figure.add_gridspec(2, height_ratios=(picture_inches, text_inches))
+    above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     for at, (title, content) in enumerate(pictures.items(), start=1):
         axes = above.add_subplot(1, len(pictures), at)
         axes.imshow(Image.open(io.BytesIO(content)).convert("RGB"))

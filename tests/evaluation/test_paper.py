@@ -133,3 +133,15 @@ def test_the_judge_reads_only_what_the_rules_could_not(release, tmp_path, chat_s
     assert len(chat_server.requests) == 2
     verdicts = pd.read_parquet(tmp_path / "verdicts.parquet").query("read_by_judge")
     assert list(zip(verdicts["item_id"], verdicts["score"], strict=True)) == [(vague, 1)]
+
+
+def test_a_remote_judge_needs_leave_for_a_credentialed_source(
+    edited_release, tmp_path, chat_server, monkeypatch
+):
+    copy = edited_release(lambda _: {})
+    manifest = json.loads((copy / "manifest.json").read_text())
+    (copy / "manifest.json").write_text(json.dumps(manifest | {"restricted": True}))
+    monkeypatch.setattr("pipeline.evaluation.run.is_local", lambda _: False)
+    options = Options(model="random", judge="j", judge_url=chat_server.url)
+    with pytest.raises(UsageError, match="--allow-remote"):
+        evaluate(copy, tmp_path / "run", options)

@@ -34,7 +34,7 @@ class Estimate:
         # When the patients all score alike, so does every resample, however few they are.
         if np.isclose(low, high):
             centre, half_width = wilson(np.clip(value / top, 0, 1), np.array(len(self.patients)))
-            low, high = top * max(0, centre - half_width), top * min(1, centre + half_width)
+            low, high = top * np.clip([centre - half_width, centre + half_width], 0, 1)
         figures = (value, low, high)
         rounded = [round(float(figure), decimals) for figure in figures]
         return dict(zip(("value", "low", "high"), rounded, strict=True)) | {"n": self.n}

@@ -1,0 +1,1 @@
+"""Whether a model's diagnosis depends on the film that it is shown."""
