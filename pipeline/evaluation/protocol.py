@@ -1,11 +1,12 @@
 """Which question follows which. Asking a model and replaying its replies both go through here."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from pipeline.evaluation.conversation import Conversation, MissingReplyError
 from pipeline.evaluation.judge.verdict import DECLINED, RIGHT
+from pipeline.evaluation.reply import Reply
 from pipeline.fingerprint import stable_fraction
 from pipeline.tables.schema import Row
 
@@ -17,7 +18,7 @@ ForEach = Callable[[Step, list[Conversation]], Iterable[None]]
 
 def converse(
     items: list[Row],
-    replies: Callable[[Conversation, Row], list[str]],
+    replies: Callable[[Conversation, Row], Sequence[Reply | str]],
     seed: int,
     for_each: ForEach = map,
 ) -> list[Conversation]:
@@ -32,6 +33,17 @@ def converse(
         peers[each.first["suite"], each.first["task"]].append(each)
     guided = [each for each in conversations if passed(each, "path2", "3")]
     list(for_each(partial(_new_case, peers, seed), guided))
+    return conversations
+
+
+def ask_alone(
+    items: list[Row],
+    replies: Callable[[Conversation, Row], Sequence[Reply | str]],
+    for_each: ForEach = map,
+) -> list[Conversation]:
+    """Each item as a conversation of one turn."""
+    conversations = [Conversation([item], replies) for item in items]
+    list(for_each(lambda each: _walk(each, each.items, lambda *_: False), conversations))
     return conversations
 
 

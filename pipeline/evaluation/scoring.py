@@ -1,17 +1,23 @@
 """Judges a run's stored replies, and writes its metrics. No model is asked."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from pipeline.discovery import discover
+from pipeline.evaluation.audit.figures import AUDIT, audit_table
 from pipeline.evaluation.conversation import Conversation, MissingReplyError
-from pipeline.evaluation.metrics.sample import Patients, Sample, SuiteMetrics
-from pipeline.evaluation.protocol import converse
+from pipeline.evaluation.groups import SOURCE, UNKNOWN
+from pipeline.evaluation.metrics.cxreasonbench import STAGES
+from pipeline.evaluation.metrics.sample import OVERALL, Patients, Sample, SuiteMetrics, Table
+from pipeline.evaluation.protocol import ask_alone, converse
+from pipeline.evaluation.reply import BLOCKED, CUT_OFF, Reply
 from pipeline.evaluation.store import RunFolder
+from pipeline.evaluation.usage import usage
 from pipeline.tables.files import replacing, write_parquet
 from pipeline.tables.schema import FLAG, FORMAT_VERSION, REAL, TEXT, WHOLE, Row, column, table
 
@@ -29,7 +35,9 @@ VERDICTS = table(
     column("conversation", TEXT, "The case that the conversation began with"),
     *(column(name, TEXT, "As in items") for name in ("item_id", "suite", "task", "path", "stage")),
     column("reply", TEXT, "With several samples, one that the majority agrees with"),
+    column("finish_reason", TEXT, "As the server gave it: length if cut off, or content_filter"),
     column("readable", FLAG, "Whether the judge could read an answer in it"),
+    column("read_by_judge", FLAG, "The rules could not, and the language-model judge did"),
     column("chosen", pa.list_(TEXT), "The letters that it read"),
     column("values", pa.list_(REAL), "The measured values that it read"),
     column("confidence", REAL, "The confidence that it read"),
@@ -53,19 +61,20 @@ def suite_metrics() -> dict[str, SuiteMetrics]:
     return {each.suite: each for each in discover("pipeline.evaluation.metrics", SuiteMetrics)}
 
 
-def read_scores(folder: Path) -> Scores:
+def read_scores(folder: Path, with_figures: bool = True) -> Scores:
     run = RunFolder(folder)
     settings = run.description
 
-    def stored(conversation: Conversation, item: Row) -> list[str]:
+    def stored(conversation: Conversation, item: Row) -> list[Reply]:
         keys = [
             (conversation.first["case_id"], item["item_id"], n) for n in range(settings["samples"])
         ]
         if any(key not in run.replies for key in keys):
             raise MissingReplyError
-        return [run.replies[key] for key in keys]
+        return [run.with_reading(item, run.replies[key]) for key in keys]
 
     conversations = converse(run.items(), stored, settings["seed"])
+    probes = ask_alone(run.probes(), stored)
     verdicts = [verdict for each in conversations for verdict in each.verdicts]
     summary = {
         key: settings[key] for key in ("model", "release", "questions", "blind", "samples")
@@ -73,10 +82,20 @@ def read_scores(folder: Path) -> Scores:
         "format_version": FORMAT_VERSION,
         "cases": len(conversations),
         "replies": len(verdicts),
-        "unreadable": sum(not verdict.readable for verdict in verdicts),
+        "unreadable": sum(
+            not v.readable and v.finish_reason not in (CUT_OFF, BLOCKED) for v in verdicts
+        ),
         "missing": sum(each.is_waiting for each in conversations),
+        "missing_midway": sum(each.is_waiting and bool(each.verdicts) for each in conversations),
+        "audit_missing": sum(each.is_waiting for each in probes),
+        "judge": settings.get("judge"),
+        "read_by_judge": sum(verdict.read_by_judge for verdict in verdicts),
+        "max_images": settings.get("max_images"),
     }
-    return Scores(folder, summary, _figures(conversations), conversations)
+    summary |= usage(conversations + probes, run.received)
+    audit = audit_table(conversations, probes)
+    rows = figures(conversations) + _as_rows(AUDIT, audit) if with_figures else []
+    return Scores(folder, summary, rows, conversations)
 
 
 def score(folder: Path) -> Scores:
@@ -101,17 +120,39 @@ def score(folder: Path) -> Scores:
     return scores
 
 
-def _figures(conversations: list[Conversation]) -> list[Row]:
+def figures(conversations: list[Conversation], groupings: Sequence[str] = (SOURCE,)) -> list[Row]:
+    """Each suite's own table, and its overall figures again for each group of each grouping."""
     rows = []
     for suite, metrics in suite_metrics().items():
         if own := [each for each in conversations if each.first["suite"] == suite]:
-            patients = Patients(each.first["patient_id"] for each in own)
-            for (by, group), figures in metrics.compute(
-                Sample(patients, own, lambda c: c.first["patient_id"])
-            ).items():
-                rows += [
-                    {"suite": suite, "by": by, "group": group, "metric": name}
-                    | estimate.as_row(4 if name == "ece" else 2)
-                    for name, estimate in figures.items()
-                ]
+            cases = _sample(own)
+            table = metrics.compute(cases)
+            for by in (by for by in groupings if any(each.first.get(by) for each in own)):
+                for name, group in cases.by(partial(_group, by)).items():
+                    table[by, name] = metrics.compute(group).get(OVERALL, {})
+            rows += _as_rows(suite, table)
     return rows
+
+
+def _sample(cases: list[Conversation]) -> Sample[Conversation]:
+    patients = Patients(each.first["patient_id"] for each in cases)
+    return Sample(patients, cases, lambda case: case.first["patient_id"])
+
+
+def _group(by: str, case: Conversation) -> str:
+    return case.first.get(by) or UNKNOWN
+
+
+def _as_rows(suite: str, table: Table) -> list[Row]:
+    return [
+        {"suite": suite, "by": by, "group": group, "metric": name}
+        | estimate.as_row(4 if name == "ece" else 2, _top(name))
+        for (by, group), estimates in table.items()
+        for name, estimate in estimates.items()
+    ]
+
+
+def _top(metric: str) -> int:
+    """The highest value that it can take."""
+    path, _, name = metric.rpartition(".")
+    return len(STAGES[path]) if name.startswith("depth") else 1 if name == "ece" else 100
