@@ -130,6 +130,8 @@ def _rows(
     image = image_row(Record(name, str(path), stated_view=view), facts)
     drawn = jobs.segment(name, file, stage.segmenter.drawing(name))
     found = jobs.measure(image, drawn["masks"], drawn["landmarks"], tasks)
+    for error in found["errors"]:
+        raise ImageError(error["code"], error["message"])
     joined = {table: drawn[table] + found[table] for table in ("landmarks", "measurements")}
     return {"images": [image], "masks": drawn["masks"], "obstacles": found["obstacles"]} | joined
 

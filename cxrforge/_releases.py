@@ -80,6 +80,5 @@ def evaluate(
         split=split,
         limit=limit,
         seed=seed,
-        concurrency=1 if function else None,
     )
     return pd.DataFrame(run_evaluation(opened.path, as_path(out), options, function=function).rows)

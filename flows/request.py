@@ -68,6 +68,11 @@ def folders(
 ) -> tuple[list[Path], Path]:
     given = source or settings.source
     out_path = Path(out).expanduser() if out else settings.out
+    if given is None and settings.out:
+        raise UsageError(
+            f"The settings name `out` ({settings.out}) and no `source`. Add `source`, or remove "
+            "`out` to build the simulated demo."
+        )
     if given is None:
         return [DEMO_COHORT], out_path or DEMO_OUT
     if out_path is None:

@@ -11,6 +11,8 @@ class UsageError(CxrforgeError):
 
 # The code of a file that is sound, and no film: a dose report, say. It is counted, as no error.
 NOT_A_FILM = "not_a_film"
+# The code of an error that cost a film one task, and not the others.
+TASK_FAILED = "task_failed"
 
 
 class ImageError(CxrforgeError):

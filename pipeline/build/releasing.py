@@ -8,7 +8,7 @@ from itertools import chain
 from pipeline.build.plan import Plan
 from pipeline.build.stages import STAGE_OF_TABLE
 from pipeline.errors import CxrforgeError
-from pipeline.fingerprint import digest, package_digest
+from pipeline.fingerprint import code_digest, digest, package_digest
 from pipeline.qc.header import rejected_by_header
 from pipeline.questions.by_source import write_by_source
 from pipeline.questions.pool import film_pool
@@ -80,6 +80,7 @@ def _provenance(plan: Plan, tables: Tables) -> Provenance:
     fingerprints = {
         "weights": plan.mask_stage.segmenter.fingerprint,
         "annotations": digest([tables.fingerprint(name) for name in ANNOTATIONS]),
+        "drawing": code_digest("imaging/drawing/*.py"),
         "suites": ", ".join(suite.name for suite in plan.suites),
     }
     return Provenance(plan.source, plan.listing, plan.settings, plan.fingerprints | fingerprints)

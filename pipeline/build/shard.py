@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from pipeline.build.stages import Stages
-from pipeline.errors import NOT_A_FILM, ImageError
+from pipeline.errors import NOT_A_FILM, TASK_FAILED, ImageError
 from pipeline.fingerprint import digest
 from pipeline.qc.header import rejected_by_header
 from pipeline.qc.stage import judge_images
@@ -194,7 +194,8 @@ class ShardRun:
                 raise _ImageFailed
             where = {"path": record.path, "stage": "images" if stage == "files" else stage}
             self._errors.append(row | where | {"message": f"{record.path}: {row['message']}"})
-            raise _ImageFailed
+            if row["code"] != TASK_FAILED:
+                raise _ImageFailed
         return stored.version(name)
 
 

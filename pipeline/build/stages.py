@@ -8,13 +8,12 @@ from pipeline.fingerprint import code_digest, digest
 from pipeline.qc.rules import RuleBook
 from pipeline.reports.stage import AnnotationStage, ReportFolders
 from pipeline.segmentation.stage import MaskStage
-from pipeline.segmentation.structures import available_structures
 from pipeline.settings import Settings
 from pipeline.sources.files import BUILD_MARKER
-from pipeline.tables.schema import FILE_FACTS, IMAGE_ID, SCHEMAS, TASK, TEXT
+from pipeline.tables.schema import FILE_FACTS, SCHEMAS, TEXT
 from pipeline.tables.shards import StageStore
 from pipeline.tasks import all_tasks
-from pipeline.tasks.stage import geometry_fingerprint
+from pipeline.tasks.stage import OBSTACLES, geometry_fingerprint, unavailable_tasks
 
 STAGES = ("files", "images", "annotations", "masks", "measurements", "findings", "items")
 STAGE_OF_TABLE = {
@@ -46,7 +45,7 @@ STORED_TABLES = {
     },
     "masks": {name: SCHEMAS[name] for name in ("masks", "landmarks", "measurements", "errors")},
     "measurements": {name: SCHEMAS[name] for name in ("landmarks", "measurements")}
-    | {"obstacles": pa.schema([IMAGE_ID, TASK, ("reason", TEXT)]), "errors": SCHEMAS["errors"]},
+    | {"obstacles": OBSTACLES, "errors": SCHEMAS["errors"]},
     "findings": {name: SCHEMAS[name] for name in ("qc", "findings")},
 }
 
@@ -69,12 +68,8 @@ class Stages:
         self.annotations = AnnotationStage(source, report_folders, settings.annotations)
         self.mask_stage = MaskStage(settings.segmenter)
 
-        available = available_structures(self.mask_stage.segmenter.structures)
-        self.unavailable = {
-            name: f"the {settings.segmenter.kind} segmenter has no {_listed(missing)}"
-            for name, task in all_tasks().items()
-            if (missing := [needed for needed in task.structures if needed not in available])
-        }
+        drawn = self.mask_stage.segmenter.structures
+        self.unavailable = unavailable_tasks(drawn, settings.segmenter.kind)
         self.tasks = [task for name, task in all_tasks().items() if name not in self.unavailable]
         judging_code = code_digest("qc/*.py", "tasks/*.py", "sources/views.py")
         self.fingerprints = {
@@ -93,7 +88,3 @@ class Stages:
             for stage, tables in STORED_TABLES.items()
             if stage in self.stages
         }
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

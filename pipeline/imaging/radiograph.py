@@ -33,7 +33,7 @@ BYTES_PER_PIXEL, HEADER_BYTES = 6, 16_000_000
 class Radiograph:
     """`pixels` run from 0 to 1, shrunk to the working size; `width` and `height` are the file's.
 
-    To be measured, `pixels` keep the file's proportions. To be shown, they have the patient's.
+    `pixels` are square, even where the file's are oblong.
     """
 
     pixels: Array
@@ -84,8 +84,9 @@ def read_radiograph(path: Path, max_pixels: int, to_measure: bool = False) -> Ra
     darkest, brightest = pixels.min(), pixels.max()
     if darkest == brightest:
         raise ImageError("constant", "every pixel has the same value. Export the film again.")
+    pixels = _with_square_pixels(pixels, header.pixel_aspect)
     if not to_measure:
-        pixels = limit_size(_with_square_pixels(pixels, header.pixel_aspect), WORKING_SIZE)
+        pixels = limit_size(pixels, WORKING_SIZE)
     pixels -= darkest
     pixels /= brightest - darkest
     return Radiograph(pixels.clip(0, 1, out=pixels), width, height, header)

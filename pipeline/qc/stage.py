@@ -16,6 +16,7 @@ from pipeline.sources.views import may_be_frontal
 from pipeline.tables.schema import SCHEMAS, Row
 from pipeline.tasks import all_tasks
 from pipeline.tasks.criteria import Observation
+from pipeline.tasks.stage import FAILED
 from pipeline.tasks.task import Task
 
 NOT_SEGMENTED = "the film was not segmented"
@@ -54,9 +55,9 @@ def judge_images(
         ]
         measurable = np.array([reason is None for reason in reasons], bool)
         rule = "available" if name in unavailable else "measurable"
-        passed = image_passed & trials.add(
-            name, rule, Limit(min=1.0), measurable, everyone, reasons
-        )
+        ran = np.array([reason != FAILED for reason in reasons], bool)
+        passed = image_passed & ran
+        passed &= trials.add(name, rule, Limit(min=1.0), measurable, ran, reasons)
         for rule, limit in own.qc.items():
             passed &= trials.add(name, rule, limit, measured.column(name, rule), measurable)
         blank = {"task": name, "qc_passed": False, "borderline": False}

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import pyarrow.compute as pc
 
-from pipeline.fingerprint import code_digest, digest, stable_fraction
+from pipeline.fingerprint import digest, stable_fraction
 from pipeline.imaging.drawing.overlay import Overlay
 from pipeline.qc.rules import RuleBook
 from pipeline.settings import ReleaseSettings
@@ -72,11 +72,9 @@ class Draft:
     notes: list[str] = field(default_factory=list)
 
     def picture(self, film: Row, name: str, overlay: Overlay) -> str:
-        """Orders it drawn. It is named for its content, which tells a model nothing."""
+        """Orders it drawn. Its name is a digest of what it shows, which tells a model nothing."""
         recipe = overlay.to_json()
-        content = digest(
-            film["image_id"], film["sha256"], recipe, code_digest("imaging/drawing/*.py")
-        )
+        content = digest(film["image_id"], film["sha256"], recipe)
         path = f"{RENDERED}/{content}.jpg"
         owner = {"path": path, "image_id": film["image_id"]}
         self.pictures[path] = owner | {"name": name, "overlay": recipe}

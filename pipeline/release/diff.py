@@ -93,7 +93,7 @@ def _recipe(manifest: Row) -> Iterator[tuple[str, object]]:
     }
     rules = {"image": manifest["rules"]["image"], **manifest["rules"]["tasks"]}
     rules |= {k: v for k, v in manifest["rules"].items() if k not in ("image", "tasks")}
-    yield from _flattened(settings | {"rules": rules})
+    yield from _flattened(settings | {"rules": rules, "libraries": manifest.get("libraries", {})})
     for name in ("weights", "code", "suites", "annotations", "rejections"):
         yield name, manifest["fingerprints"].get(name)
 

@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,19 @@ HOW_IT_WAS_RUN: dict[str, Any] = dict.fromkeys(("source", "out", "workers", "das
     "images": {"max_seconds"},
     "segmenter": {"batch_size"},
 }
+# Those that decode, measure and draw, so that another version can give another result.
+LIBRARIES = (
+    "numpy",
+    "opencv-python-headless",
+    "pillow",
+    "pydicom",
+    "pylibjpeg-libjpeg",
+    "pylibjpeg-openjpeg",
+    "scikit-learn",
+    "scipy",
+    "timm",
+    "torch",
+)
 CARD = Path(__file__).with_name("card.md.jinja")
 
 
@@ -53,6 +67,7 @@ def describe(version: str, contents: Contents, gate: Gate, previous: StoredRelea
         "sequence": previous.manifest["sequence"] + 1 if previous else 1,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "cxrforge": pipeline.__version__,
+        "libraries": _library_versions(),
         "restricted": provenance.restricted,
         "pixels": True,
         "source": {
@@ -79,6 +94,11 @@ def describe(version: str, contents: Contents, gate: Gate, previous: StoredRelea
         "keys_checked": len(contents.items),
         "gate": gate.as_manifest(),
     }
+
+
+def _library_versions() -> dict[str, str]:
+    """One that conda installed under another name is left out."""
+    return {n: found.version for n in LIBRARIES for found in metadata.distributions(name=n)}
 
 
 def write_manifest(folder: Path, manifest: Row) -> None:

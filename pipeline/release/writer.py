@@ -118,9 +118,10 @@ def _pass_gate(contents: Contents, previous: StoredRelease | None) -> Gate:
 def _write_files(folder: Path, contents: Contents, previous: StoredRelease | None) -> None:
     source, settings = contents.provenance.source, contents.provenance.settings
     pictures = list(contents.pictures.values())
-    decoding = contents.provenance.fingerprints["images"]
-    decodes_alike = previous and previous.manifest["fingerprints"].get("images") == decoding
-    to_draw = copy_drawn(folder, pictures, previous) if previous and decodes_alike else pictures
+    now = contents.provenance.fingerprints
+    then = previous.manifest["fingerprints"] if previous else {}
+    draws_alike = all(then.get(part) == now[part] for part in ("images", "drawing"))
+    to_draw = copy_drawn(folder, pictures, previous) if previous and draws_alike else pictures
     render_pictures(folder, to_draw, contents.films, source, settings.images.max_pixels)
     for film in contents.films if settings.release.include_source_images else ():
         copy = inside(folder / EMBEDDED, film["path"])

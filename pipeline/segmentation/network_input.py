@@ -33,8 +33,13 @@ def imagenet_input(pixels: Array, channels: int = 3) -> Array:
     return normalised
 
 
-def close_up_window(x_min: float, x_max: float, apex_y: float) -> Array:
-    """Left, top, width and height of the mediastinum's close-up, from the chest's own extent."""
+def close_up_window(extent: tuple[float, float, float], pixels: Array) -> Array:
+    """Left, top, width and height of the mediastinum's close-up, in these pixels.
+
+    `extent` is each chest wall's x and the apices' y, as shares of the film's sides.
+    """
+    height, width = pixels.shape
+    x_min, x_max, apex_y = extent[0] * width, extent[1] * width, extent[2] * height
     chest = x_max - x_min
     return np.array([(x_min + x_max) / 2 - 0.28 * chest, apex_y - 0.13 * chest, 0.6 * chest, chest])
 

@@ -52,7 +52,7 @@ def compute(reading: Reading) -> None:
     reading.record("mean_overlap", np.mean(ratios))
     reading.spread(float(np.mean(spreads)))
     reading.record("scapula_width", min(width for width, _ in sizes))
-    reading.record("scapula_height", min(height for _, height in sizes))
+    reading.record("scapula_height", min(height for _, height in sizes) * reading.stretch)
 
 
 class BothScapulaeOverLung:

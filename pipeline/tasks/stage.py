@@ -2,11 +2,13 @@
 
 import contextlib
 import math
+import traceback
 from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
 
+from pipeline.errors import TASK_FAILED
 from pipeline.fingerprint import code_digest
 from pipeline.imaging.arrays import Mask
 from pipeline.segmentation.marks import Mark, marks_from_rows
@@ -18,6 +20,8 @@ from pipeline.tasks.task import Landmark, Reading, Task
 from pipeline.tasks.whole_image import measure_whole_image
 
 NO_WIDTH = "a structure has no width"
+# The obstacle of a task that raised an exception. That is an error, and no QC rejection.
+FAILED = "its code failed"
 # Why a task could not be measured on a film.
 OBSTACLES = pa.schema([IMAGE_ID, TASK, ("reason", TEXT)])
 
@@ -43,12 +47,14 @@ def _listed(names: list[str]) -> str:
 
 def pixel_stretch(file: Row) -> float:
     """A pixel's height over its width in the patient, as far as the file or its source says."""
-    if file.get("spacing_x_mm") and file.get("spacing_y_mm"):
-        return float(file["spacing_y_mm"] / file["spacing_x_mm"])
-    if file.get("original_width") and file.get("original_height"):
-        squashed = file["original_height"] / file["height"] * file["width"] / file["original_width"]
-        return float(squashed)
-    return 1
+    return float(file.get("pixel_aspect") or squash(file))
+
+
+def squash(file: Row) -> float:
+    """That ratio in a copy that the source resized. Unlike oblong pixels, it is not undone."""
+    if not (file.get("original_width") and file.get("original_height")):
+        return 1
+    return float(file["original_height"] / file["height"] * file["width"] / file["original_width"])
 
 
 def film_anatomy(
@@ -93,14 +99,27 @@ def measure_image(
     marks: Iterable[Row] = (),
 ) -> dict[str, list[Row]]:
     """`file` is the image's row, which gives its size and spacing."""
-    rows: dict[str, list[Row]] = {"landmarks": [], "measurements": [], "obstacles": []}
+    rows: dict[str, list[Row]] = {
+        "landmarks": [],
+        "measurements": [],
+        "obstacles": [],
+        "errors": [],
+    }
     if not masks:
         return rows
     anatomy, whole = film_anatomy(file, masks, marks_from_rows(marks), decoded), Reading()
     readings: dict[str | None, tuple[Reading, str | None]] = {
         None: (whole, _attempt(whole, lambda: measure_whole_image(anatomy, whole)))
     }
-    readings |= {task.name: read_task(task, anatomy) for task in tasks}
+    for task in tasks:
+        try:
+            readings[task.name] = read_task(task, anatomy)
+        # A fault in one task's code must not cost the film its other findings.
+        except Exception:
+            readings[task.name] = Reading(), FAILED
+            message = f"{task.name} failed, which is a bug. Report this:\n{traceback.format_exc()}"
+            row: Row = {"image_id": file["image_id"], "code": TASK_FAILED, "message": message}
+            rows["errors"].append(row)
     for task_name, (reading, obstacle) in readings.items():
         owner = {"image_id": file["image_id"], "task": task_name}
         if obstacle:
@@ -108,7 +127,7 @@ def measure_image(
         for name, landmark in reading.landmarks.items():
             rows["landmarks"].append(owner | {"name": name} | _rounded(landmark)._asdict())
         for name, (value, unit) in reading.measurements.items():
-            row: Row = owner | {"name": name, "value": round(value, 5), "unit": unit}
+            row = owner | {"name": name, "value": round(value, 5), "unit": unit}
             if unit == "px":
                 row["value"] = round(value, 2)
                 if file.get("spacing_x_mm"):

@@ -90,7 +90,8 @@ def place_midline(anatomy: Anatomy, reading: Reading, top: float, bottom: float)
         reading.mark(name, slope * y + intercept, y, *doubt)
     bend = quantile(np.abs(centres - (slope * rows + intercept)), 0.95)
     reading.record("midline_bend", bend / anatomy.thorax.width)
-    reading.record("midline_tilt", abs(np.degrees(np.arctan2(slope, anatomy.stretch))), "degrees")
+    tilt = math.atan2(slope * anatomy.cell[0], anatomy.cell[1] * anatomy.stretch)
+    reading.record("midline_tilt", abs(math.degrees(tilt)), "degrees")
 
 
 def _outlined_spine(anatomy: Anatomy, top: float, bottom: float) -> Spine:

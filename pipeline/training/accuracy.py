@@ -30,14 +30,11 @@ def predict(networks: Pair, film: Film) -> tuple[dict[str, Region], dict[str, Ma
             output: Array = networks[NETWORKS[role]].eval()(torch.from_numpy(inputs)[None]).numpy()
         return np.ascontiguousarray(output[0])
 
-    radiograph, (width, height) = open_film(film.path), film.file_size
+    radiograph = open_film(film.path)
     regions, marks = (
         draw_chest(radiograph, Grid.over(radiograph), run) if "chest" in networks else ({}, {})
     )
-    if extent := film.chest_extent():
-        extent = extent[0] * width, extent[1] * width, extent[2] * height
-    elif regions:
-        extent = chest_extent(radiograph, regions, marks)
+    extent = film.chest_extent() or (regions and chest_extent(radiograph, regions, marks))
     if extent and "mediastinum" in networks:
         marks |= mark_mediastinum(radiograph, extent, run)
     return regions, marks

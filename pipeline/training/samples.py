@@ -89,8 +89,7 @@ def teaches(film: Film, layout: Layout) -> bool:
 def _random_close_up(random: Generator, film: Film) -> Array:
     extent = film.chest_extent()
     assert extent
-    width, height = film.file_size
-    window = close_up_window(extent[0] * width, extent[1] * width, extent[2] * height)
+    (height, width), window = film.pixels.shape, close_up_window(extent, film.pixels)
     size = window[2:] * np.exp(random.normal(0, 0.06, 2))
     corner = window[:2] + (window[2:] - size) / 2 + window[3] * random.normal(0, 0.028, 2)
     shares: Array = np.concatenate([corner, size]) / (width, height, width, height)

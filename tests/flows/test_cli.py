@@ -11,7 +11,10 @@ from pandas.testing import assert_frame_equal
 from typer.testing import CliRunner
 
 from flows.cli import app
+from flows.request import folders
+from pipeline.errors import UsageError
 from pipeline.resources import DEMO_COHORT
+from pipeline.settings import Settings
 from pipeline.tables.schema import SCHEMAS
 from tests.support import eventually, table
 
@@ -91,3 +94,8 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path, environment):
     assert (
         str(tmp_path / "site") in (tmp_path / "out/demo/releases/1.0.0/manifest.json").read_text()
     )
+
+
+def test_settings_with_out_and_no_source_never_build_the_demo_there(tmp_path):
+    with pytest.raises(UsageError, match="no `source`"):
+        folders(Settings(out=tmp_path))

@@ -2,6 +2,7 @@ import hashlib
 import json
 import shutil
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -109,6 +110,12 @@ def test_verify_names_each_fault(demo_copy, tmp_path):
         f"{film} has changed",
     ):
         assert fault in result.output
+
+
+def test_diff_names_a_library_that_changed(demo):
+    old, new = (StoredRelease(demo / "releases/1.0.0") for _ in range(2))
+    old.manifest["libraries"]["numpy"] = "1.0"
+    assert diff(old, new).inputs == [f"libraries.numpy: 1.0 to {np.__version__}"]
 
 
 def test_diff_names_the_setting_and_the_input(demo_copy):

@@ -108,7 +108,7 @@ def test_the_stored_landmarks_alone_give_the_stored_index(task, with_marks):
 @given(st.floats(0.5, 2))
 def test_angles_are_those_of_the_patient(stretch):
     squashed = FILE | {"original_width": 2000, "original_height": 2000 * stretch}
-    oblong = FILE | {"spacing_x_mm": 0.1, "spacing_y_mm": 0.1 * stretch}
+    oblong = FILE | {"pixel_aspect": stretch}
     assert (pixel_stretch(squashed), pixel_stretch(oblong)) == pytest.approx((stretch, stretch))
     task = all_tasks()["carina_angle"]
     points = {"point_1": (470, 420), "point_2": (510, 380), "point_3": (550, 420)}

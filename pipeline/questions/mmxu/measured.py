@@ -10,7 +10,7 @@ from pipeline.qc.suite_rules import Measure
 from pipeline.questions.mmxu.candidate import UNCHANGED, Comparison, pair_fault
 from pipeline.questions.suite import Material
 from pipeline.tables.schema import Row
-from pipeline.tasks.stage import pixel_stretch
+from pipeline.tasks.stage import squash
 
 # A patient with a hundred films would otherwise give five thousand pairs.
 NEAREST_PRIORS = 8
@@ -111,7 +111,7 @@ class _Comparer:
         return "the order of the visits is unknown" if film["visit_order"] is None else None
 
     def _incomparable(self, prior: Row, film: Row) -> str | None:
-        stretch = pixel_stretch(film) / pixel_stretch(prior)
+        stretch = squash(film) / squash(prior)
         if self._measure.same_pixel_shape and abs(stretch - 1) > PIXEL_SHAPE_TOLERANCE:
             return "the source squashed the two films differently"
         for rule, values in self._tolerances:
@@ -119,7 +119,7 @@ class _Comparer:
             if before is None or after is None:
                 return "the lungs could not be compared"
             if rule.measurement.endswith("_aspect"):
-                before, after = before * pixel_stretch(prior), after * pixel_stretch(film)
+                before, after = before * squash(prior), after * squash(film)
             if abs(after - before) > rule.max_difference:
                 return rule.reason
         return None

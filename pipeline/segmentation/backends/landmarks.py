@@ -61,22 +61,25 @@ def _one_piece(region: Region) -> Region:
 def chest_extent(
     film: Radiograph, regions: dict[str, Region], marks: dict[str, Mark]
 ) -> tuple[float, float, float] | None:
-    """The x of each chest wall and the y of the apices. The ribs show where a lung is opaque."""
+    """Each chest wall's x and the apices' y, as shares of the film's sides.
+
+    Where a lung is opaque, the mark on the ribs still shows the wall.
+    """
     lungs = regions["right_lung"].mask | regions["left_lung"].mask
-    box, scale = bounding_box(lungs), film.width / lungs.shape[1]
-    if box.width < NARROWEST_CHEST * lungs.shape[1]:
+    box, (rows, columns) = bounding_box(lungs), lungs.shape
+    if box.width < NARROWEST_CHEST * columns:
         return None
     walls = (marks[f"{side}_chest_wall"] for side in SIDES)
-    columns = [box.x_min * scale, box.x_max * scale]
-    columns += [wall.points[0, 0] for wall in walls if wall.is_seen]
-    return min(columns), max(columns), box.y_min * scale
+    edges = [box.x_min / columns, box.x_max / columns]
+    edges += [wall.points[0, 0] / film.width for wall in walls if wall.is_seen]
+    return min(edges), max(edges), box.y_min / rows
 
 
 def mark_mediastinum(
     film: Radiograph, extent: tuple[float, float, float], networks: Networks
 ) -> dict[str, Mark]:
     to_file = np.divide((film.width, film.height), film.pixels.shape[::-1])
-    window = (close_up_window(*extent) / np.tile(to_file, 2)).round().astype(int)
+    window = close_up_window(extent, film.pixels).round().astype(int)
     window[2:] = window[2:].clip(1)
     inputs = close_up_input(film.pixels, window, MEDIASTINUM.input_width, MEDIASTINUM.input_height)
     output = networks(CLOSE_UP, inputs)
