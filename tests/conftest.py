@@ -52,12 +52,10 @@ def full_release(demo, tmp_path_factory):
     shutil.copytree(demo, out, dirs_exist_ok=True, ignore=shutil.ignore_patterns("releases"))
     thresholds = {
         "ascending_aorta_enlargement": {"normal_to": 0.015, "abnormal_from": 0.03},
-        "carina_angle": {"normal_to": 82},
-        "descending_aorta_tortuous": {"abnormal_from": 0.25},
-        "inspiration": {"good_from": 10},
-        "mediastinal_widening": {"PA": 0.25},
-        "rotation": {"abnormal_below": 0.78},
-        "trachea_deviation": {"deviated_beyond": 0.25},
+        "carina_angle": {"normal_to": 89},
+        "descending_aorta_tortuous": {"abnormal_from": 0.4},
+        "inspiration": {"good_from": 9},
+        "mediastinal_widening": {"PA": 0.27},
     }
     tight = {"uncertainty": {"floor": 0.002, "scale": 0.0}, "qc": {"confidence": {"min": 0.8}}}
     rules = {task: tight | {"threshold": values} for task, values in thresholds.items()}

@@ -3,7 +3,6 @@
 import numpy as np
 
 from pipeline.imaging.arrays import Array
-from pipeline.imaging.runs import runs
 from pipeline.segmentation.marks import SEEN_FROM, Layout, Mark
 
 # How far from its peak a heatmap still counts towards the place, in cells.
@@ -11,6 +10,8 @@ PEAK_REACH = 2.5
 # Even a network that is sure spreads its heat this far, in cells, because it was taught to.
 TAUGHT_DEVIATION = 0.6
 LINE_POINTS, FEWEST_ROWS = 9, 5
+# A line is carried across this many faint rows, as where the hilum crosses the aorta.
+LONGEST_GAP = 8
 # The upper ribs that set the usual step, and how much a step's logarithm varies about that.
 FIRM_RIBS, STEP_DEVIATION = 6, 0.18
 
@@ -62,7 +63,9 @@ def _line(scores: Array, seen_scores: Array, scale: Array, corner: Array) -> Mar
     heat = _softmax(scores, (1,))
     x, error = _peak(heat)
     seen = _sigmoid((heat * seen_scores).sum(axis=1))
-    stretches = runs(seen >= min(SEEN_FROM, 0.7 * seen.max()))
+    rows_seen = np.flatnonzero(seen >= min(SEEN_FROM, 0.7 * seen.max()))
+    pieces = np.split(rows_seen, np.flatnonzero(np.diff(rows_seen) > LONGEST_GAP) + 1)
+    stretches = [(piece[0], piece[-1]) for piece in pieces if piece.size]
     first, last = max(stretches, key=lambda run: run[1] - run[0], default=(0, 0))
     long_enough = last - first + 1 >= FEWEST_ROWS
     levels = np.linspace(first, max(last, first + 1), LINE_POINTS)

@@ -47,7 +47,8 @@ def _bifurcation(chest: float, right: Mark, left: Mark, carina: Mark, *bronchi: 
     """Each bronchus lies on its lower wall, at the usual share of the trachea's width."""
     width = float(np.median(left.x_at(right.points[:, 1]) - right.points[:, 0]))
     notch, limbs = carina.points[0], []
-    top = notch[1] - BIFURCATION_ABOVE_CARINA * width
+    # Up to where the trachea's sketch ends, so that the airway is whole.
+    top = min(notch[1] - BIFURCATION_ABOVE_CARINA * width, right.points[-1, 1], left.points[-1, 1])
     for wall, bronchus, outward in zip((right, left), bronchi, (-1, 1), strict=True):
         end = bronchus.points[0]
         along = (end - notch) / max(float(np.hypot(*(end - notch))), 1e-6)

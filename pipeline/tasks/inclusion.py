@@ -47,12 +47,13 @@ def place(anatomy: Anatomy, reading: Reading) -> None:
         _check_the_angles(anatomy, reading, [s for s in SIDES if ("bottom", s) not in touching])
 
     right, left = (anatomy.box(lung) for lung in LUNGS)
-    # A lung that runs off the side of the film has an odd shape for that very reason.
+    # A lung that runs off the film has an odd shape for that very reason.
+    if not touching:
+        reading.record("lung_aspect", anatomy.thorax.height / thorax)
     if not any(part == "side" for part, _ in touching):
         reading.record("lung_symmetry", lung_symmetry(anatomy))
         reading.record("base_step", abs(right.y_max - left.y_max) / thorax)
     reading.record("apex_step", abs(right.y_min - left.y_min) / thorax)
-    reading.record("lung_aspect", anatomy.thorax.height / thorax)
     reading.record("dome_aspect", _height_above_dome(anatomy.mask(LUNGS[0])) / thorax)
 
 

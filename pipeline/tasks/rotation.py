@@ -52,7 +52,10 @@ def compute(reading: Reading) -> None:
     reading.record("ratio", abs(shorter) / longer)
     reading.record("signed_rotation", (to_left - to_right) / (to_left + to_right))
     reading.record("shorter_distance", shorter / chest_width(reading))
-    doubts = right.uncertainty, left.uncertainty, reading["midline_top"].uncertainty
+    # The midline lengthens one distance as it shortens the other.
+    ratio, (near, far) = abs(shorter / longer), ends if to_right < to_left else ends[::-1]
+    midline = reading["midline_top"].uncertainty
+    doubts = near.uncertainty, ratio * far.uncertainty, (1 + ratio) * midline
     reading.spread(math.hypot(*doubts) / abs(longer))
 
 

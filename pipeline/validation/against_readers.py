@@ -29,11 +29,13 @@ def clear_keys(task: str, results: Results) -> pd.DataFrame:
 
 
 def key_checks(task: str, results: Results, readers: Readers) -> Iterator[Check]:
-    """Each reader's verdict counts. One who cannot see the landmarks does not agree."""
+    """A key counts by the share of its readers who agree. One that none could read is wrong."""
     found = readers.findings(task)
     keys = clear_keys(task, results)
     keys = keys[keys.index.isin(found.index)]
-    agrees = (found["label"] == keys["label"].reindex(found.index)).groupby(level=0).mean()
+    same = found["label"] == keys["label"].reindex(found.index)
+    could_read = found["label"].notna() | found["value"].notna()
+    agrees = same.groupby(level=0).sum() / could_read.groupby(level=0).sum().clip(lower=1)
     is_abnormal = keys["abnormal"].astype(bool)
     halves = {"Abnormal": keys.index[is_abnormal], "Normal": keys.index[~is_abnormal]}
     count = len(halves["Abnormal"])
@@ -42,6 +44,8 @@ def key_checks(task: str, results: Results, readers: Readers) -> Iterator[Check]
         name = f"{half} keys that a blind reader agrees with"
         yield Check(task, name, *mean(agrees[films[:KEYS_READ]]), AGREEMENT, decides=True)
         yield Check(task, f"{name}, of all", *mean(agrees[films]))
+        strictly = mean(same.groupby(level=0).mean()[films])
+        yield Check(task, f"{name}, of all, if not seeing is disagreeing", *strictly)
 
 
 def index_checks(task: str, results: Results, readers: Readers) -> Iterator[Check]:

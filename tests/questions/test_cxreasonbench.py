@@ -78,8 +78,8 @@ def test_the_threshold_in_the_question_is_the_users(items):
     for item in asked[
         (asked["task"] == "mediastinal_widening") & (asked["view"] == "PA")
     ].itertuples():
-        assert re.findall(r"0\.\d+", item.question) == ["0.25"]
-        assert (item.right == ["Yes"]) == (round(item.value, 2) >= 0.25)
+        assert re.findall(r"0\.\d+", item.question) == ["0.27"]
+        assert (item.right == ["Yes"]) == (round(item.value, 2) >= 0.27)
 
 
 def test_inclusion_names_what_is_cut_off(items):

@@ -205,5 +205,5 @@ def test_a_file_name_never_becomes_a_formula(tmp_path):
     shutil.copy(demo_films()[0], tmp_path / "source" / "=1+1.jpg")
     build(tmp_path / "source", tmp_path / "out", "findings")
     export(tmp_path / "out", "chexstruct", tmp_path / "csv")
-    (row,) = csv.DictReader((tmp_path / "csv/inclusion.csv").read_text().splitlines())
+    (row,) = csv.DictReader((tmp_path / "csv/rotation.csv").read_text().splitlines())
     assert (row["image_file"], row["viewposition"]) == ("'=1+1", "N/A")

@@ -43,7 +43,7 @@ def test_a_wrong_key_is_found_at_every_stage_of_every_task(checked):
     [
         (
             {"task": "mediastinal_widening", "stage": "4"},
-            lambda i: {"question": i["question"].replace("0.25", "0.28")},
+            lambda i: {"question": i["question"].replace("0.27", "0.28")},
             "threshold in the question",
         ),
         (

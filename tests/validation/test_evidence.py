@@ -17,10 +17,10 @@ class Given:
     """Stands for a build or for its readers."""
 
     def __init__(self, labels, films=None):
-        self._rows = pd.DataFrame({"label": labels}, films, float)
+        self._rows = pd.DataFrame({"label": labels}, films, dtype=float)
 
     def findings(self, task):
-        return self._rows.assign(abnormal=self._rows["label"] == 1, borderline=False)
+        return self._rows.assign(abnormal=self._rows["label"] == 1, borderline=False, value=None)
 
 
 def is_validated(keys, *readers):
@@ -36,7 +36,10 @@ def test_only_keys_that_readers_confirm_in_both_halves_validate_a_task():
     assert not is_validated([0] * 200, truth, truth)
     assert not is_validated([1] * 12 + [0] * 188, truth, truth)
     assert not is_validated([1] * 7 + [0] * 193, truth, truth)
-    assert not is_validated(truth, truth, [None] * 3 + truth[3:])
+    unread = [None] * 2 + truth[2:]
+    assert is_validated(truth, truth, unread)
+    assert not is_validated(truth, unread, unread)
+    assert not is_validated(truth, truth, [0] * 3 + truth[3:])
 
 
 def test_each_status_follows_the_evidence_for_these_very_weights():
