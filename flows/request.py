@@ -46,7 +46,7 @@ def prepare_build(
     accept_drift: bool = False,
 ) -> Build:
     config_path = Path(config).expanduser() if config else None
-    settings = load_settings(config_path)
+    settings = load_settings(config_path if source or config else DEMO_COHORT / "settings.toml")
     if workers:
         settings = settings.model_copy(update={"workers": workers})
     for flag, key, value in (("version", "version", version), ("cases", "cases_per_task", cases)):

@@ -59,6 +59,8 @@ def full_release(demo, tmp_path_factory):
     }
     tight = {"uncertainty": {"floor": 0.002, "scale": 0.0}, "qc": {"confidence": {"min": 0.8}}}
     rules = {task: tight | {"threshold": values} for task, values in thresholds.items()}
+    # The simulated shallow breaths leave the dome a little off the lung's base.
+    rules["inspiration"]["qc"] = tight["qc"] | {"gap_to_lung": {"enabled": False}}
     release = {"experimental_tasks": list(all_tasks()), "cases_per_task": 8}
     return build(DEMO_COHORT, out, rules=rules, release=release).release.path
 

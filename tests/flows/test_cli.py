@@ -16,7 +16,7 @@ from pipeline.errors import UsageError
 from pipeline.resources import DEMO_COHORT
 from pipeline.settings import Settings
 from pipeline.tables.schema import SCHEMAS
-from tests.support import eventually, table
+from tests.support import eventually, items_of, table
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -91,6 +91,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path, environment):
     installed = environment | {"PYTHONPATH": os.fspath(tmp_path / "site")}
     subprocess.run([sys.executable, "-m", "flows", "demo"], cwd=tmp_path, env=installed, check=True)
     assert (tmp_path / "out/demo/evaluations/1.0.0/random/metrics.json").is_file()
+    assert items_of(tmp_path / "out/demo/releases/1.0.0", "cxreasonbench")["task"].nunique() >= 8
     assert (
         str(tmp_path / "site") in (tmp_path / "out/demo/releases/1.0.0/manifest.json").read_text()
     )

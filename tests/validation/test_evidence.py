@@ -1,4 +1,4 @@
-import json
+import re
 
 import pandas as pd
 import pytest
@@ -43,11 +43,13 @@ def test_only_keys_that_readers_confirm_in_both_halves_validate_a_task():
 
 
 def test_each_status_follows_the_evidence_for_these_very_weights():
-    evidence = json.loads((WEIGHTS / "validation.json").read_text())
-    assert evidence["weights"] == open_segmenter(Settings().segmenter).fingerprint
-    assert evidence["split"] == "test"
-    rules = load_rules(Settings()).tasks
-    assert [name for name in rules if rules[name].status == "validated"] == evidence["validated"]
+    evidence = (WEIGHTS / "validation.md").read_text()
+    weights = open_segmenter(Settings().segmenter).fingerprint
+    assert f"weights: `{weights}`, split: `test`" in evidence
+    for task, rules in load_rules(Settings()).tasks.items():
+        deciding = re.findall(rf"^\| {task} \| \*\*.*\| (\S+) \|$", evidence, re.MULTILINE)
+        assert len(deciding) == 3
+        assert (rules.status == "validated") == (set(deciding) == {"yes"})
 
 
 def test_trained_networks_take_the_bundled_indices_and_not_their_status():
