@@ -54,8 +54,10 @@ def full_release(demo, tmp_path_factory):
         "ascending_aorta_enlargement": {"normal_to": 0.015, "abnormal_from": 0.03},
         "carina_angle": {"normal_to": 89},
         "descending_aorta_tortuous": {"abnormal_from": 0.4},
-        "inspiration": {"good_from": 9},
+        "inspiration": {"good_from": 8},
         "mediastinal_widening": {"PA": 0.27},
+        "projection": {},
+        "trachea_deviation": {},
     }
     tight = {"uncertainty": {"floor": 0.002, "scale": 0.0}, "qc": {"confidence": {"min": 0.8}}}
     rules = {task: tight | {"threshold": values} for task, values in thresholds.items()}
@@ -63,6 +65,16 @@ def full_release(demo, tmp_path_factory):
     rules["inspiration"]["qc"] = tight["qc"] | {"gap_to_lung": {"enabled": False}}
     release = {"experimental_tasks": list(all_tasks()), "cases_per_task": 8}
     return build(DEMO_COHORT, out, rules=rules, release=release).release.path
+
+
+@pytest.fixture(scope="session")
+def release(demo, tmp_path_factory):
+    """One with chains. By default the demo has none: all its PA films count as poor breaths."""
+    out = tmp_path_factory.mktemp("chains")
+    shutil.copytree(demo, out, dirs_exist_ok=True, ignore=shutil.ignore_patterns("releases"))
+    left_out = {"status": "experimental"}
+    rules = dict.fromkeys(("inspiration", "mediastinal_widening"), left_out)
+    return build(DEMO_COHORT, out, rules=rules).release.path
 
 
 @pytest.fixture

@@ -70,6 +70,7 @@ def fit(
             _save(checkpoint, network, optimiser, step)
             announce(f"{checkpoint.stem}: step {step}/{steps}, loss {np.mean(losses):.4f}")
             losses.clear()
+    torch.set_flush_denormal(False)
     network.cpu().eval()
 
 

@@ -9,11 +9,6 @@ from pipeline.fingerprint import file_digest
 
 
 @pytest.fixture
-def release(demo):
-    return demo / "releases/1.0.0"
-
-
-@pytest.fixture
 def edited_release(release, tmp_path):
     """Makes a copy of the demo's release, with the columns that `change` gives each item."""
 

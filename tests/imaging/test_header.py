@@ -64,7 +64,8 @@ def test_a_film_and_its_boxes_are_stood_upright(read, orientation):
     [
         ("RECTANGULAR", RECTANGLE, [(29, 10), (0, 69)], [(30, 10), (29, 9), (0, 70)]),
         ("CIRCULAR", CIRCLE, [(20, 65), (35, 50)], [(20, 66), (36, 50), (32, 62)]),
-        ("CIRCULAR", CIRCLE | {"PixelSpacing": [2, 1]}, [(20, 65), (27, 50)], [(28, 50)]),
+        # Rows are doubled to make the pixels square: stored row 27 is shown, and 28 is not.
+        ("CIRCULAR", CIRCLE | {"PixelSpacing": [2, 1]}, [(40, 65), (54, 50)], [(57, 50)]),
         (["RECTANGULAR", "CIRCULAR"], RECTANGLE | CIRCLE, [(29, 50)], [(30, 50), (20, 20)]),
         (
             "POLYGONAL",

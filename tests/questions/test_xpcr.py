@@ -149,7 +149,9 @@ def test_chest_chains_rest_on_the_findings(tmp_path):
                     "borderline": False,
                 }
             )
-    items = written("xpcr", material(tmp_path, images, findings=findings)).items
+    rules = {task: {"status": "experimental"} for task in ("inspiration", "mediastinal_widening")}
+    rules["aortic_knob_enlargement"] = {"status": "validated", "threshold": {"abnormal_from": 2.0}}
+    items = written("xpcr", material(tmp_path, images, rules, findings=findings)).items
     assert run_gate(items).leaks == []
     assert {item["task"] for item in items} == {
         "chest",

@@ -16,11 +16,6 @@ from pipeline.resources import DEMO_COHORT
 from tests.support import build, demo_films, findings, items_of
 
 
-@pytest.fixture
-def release(demo):
-    return demo / "releases/1.0.0"
-
-
 def lines(path):
     return list(map(json.loads, path.read_text().splitlines()))
 

@@ -59,11 +59,11 @@ def test_a_crash_or_a_hang_costs_only_its_own_film(source, undisturbed, tmp_path
     assert errors["code"].to_dict() == {
         "part0/film0": "crashed",
         "part0/film2": "timed_out",
-        "part0/film4": "crashed",
+        "part0/film4": "out_of_memory",
         "part1/film1": "not_an_image",
     }
     assert "Segmentation fault" in errors["message"]["part0/film0"]
-    assert "MemoryError: no room" in errors["message"]["part0/film4"]
+    assert "memory ran out" in errors["message"]["part0/film4"]
     expected = table(undisturbed, "findings")
     expected = expected[~expected["image_id"].isin(errors.index)].reset_index(drop=True)
     assert table(out, "findings").equals(expected)
