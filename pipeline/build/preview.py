@@ -23,7 +23,7 @@ def preview(plan: Plan) -> Iterator[str]:
         own = listing.parts[source] if source else listing
         restricted = own.restricted or plan.settings.release.restricted
         yield f"Source: {own.name}{f', as {source}' if source else ''}"
-        yield f"  Found in: {', '.join(map(str, own.homes))}"
+        yield f"  Recognised in: {', '.join(map(str, own.homes))}"
         yield f"  Terms: {'Restricted. ' if restricted else ''}{own.terms}"
         yield f"  Images: {len(records):,}"
         if own.absent:

@@ -153,7 +153,11 @@ SCHEMAS: dict[str, pa.Schema] = {
         TASK,
         column("value", REAL, "The task's index, unrounded"),
         column("uncertainty", REAL, "Half-width of the interval around `value`"),
-        column("label", WHOLE, "CheXStruct's label; null if QC failed or the rule cannot decide"),
+        column(
+            "label",
+            WHOLE,
+            "CheXStruct's: 1 is abnormal, but complete in inclusion; null if undecided",
+        ),
         column("abnormal", FLAG, "The label as abnormal or not; null with it"),
         column("borderline", FLAG, "The interval spans a threshold; no question rests on it"),
         column("qc_passed", FLAG, "Every rule for the image and for the task held"),

@@ -20,6 +20,7 @@ from pipeline.training.films import MASK_SIZE, Film, open_film
 Pair = Mapping[str, torch.nn.Module]
 # By mark or mask: one figure for each film.
 Errors = dict[str, list[float]]
+FAR_OFF_PERCENT = 15
 
 
 def predict(networks: Pair, film: Film) -> tuple[dict[str, Region], dict[str, Mark]]:
@@ -69,4 +70,7 @@ def error_table(before: Errors, after: Errors) -> str:
         old = f"{np.median(before[name]):.2f}" if before.get(name) else "none"
         lines.append(f"| {name} | {len(after[name])} | {old} | {np.median(after[name]):.2f} |")
     note = "Median errors: for a mark in percent of the film's width, for a mask 100 (1 - Dice)."
+    note += " A mark that no held-out film shows has no row."
+    if far := [name for name, errors in before.items() if np.median(errors) > FAR_OFF_PERCENT]:
+        note += f" Before training, {min(far)} was far off: check that it is in the file's pixels."
     return "\n".join([*lines, "", note])

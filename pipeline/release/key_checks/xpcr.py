@@ -75,6 +75,8 @@ class _Chains:
     def _grade(self, item: Row) -> str:
         if (task := _task_of(self._diagnoses[item["case_id"]])) is None:
             return "None"
+        if not self._finding(item, task)["abnormal"]:
+            raise UnderivableError(f"it grades {task}, which the film does not have")
         limits = self._facts.rules.tasks[task].threshold.values
         limit = limits.get(self._facts.images[item["image_id"]]["view"]) or max(limits.values())
         if f" {limit:g}." not in item["question"]:
