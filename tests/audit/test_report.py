@@ -27,7 +27,11 @@ def browser():
 def page(browser):
     page, faults = browser.new_page(), []
     page.on("pageerror", faults.append)
-    page.on("requestfailed", lambda request: faults.append(request.url))
+    # A reload cancels the pictures that are still loading, which is no fault of the page.
+    page.on(
+        "requestfailed",
+        lambda request: request.failure == "net::ERR_ABORTED" or faults.append(request.url),
+    )
     page.on(
         "request",
         lambda request: request.url.startswith(("file:", "blob:")) or faults.append(request.url),
