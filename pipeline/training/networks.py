@@ -70,7 +70,8 @@ def train_network(
         checkpoint,
         schedule.steps,
         schedule.learning_rate,
-        seed=list(LAYOUTS).index(name),
+        # A second round, of another length, sees other views than the first.
+        seed=schedule.steps,
         announce=announce,
     )
 

@@ -118,13 +118,15 @@ def _emphasis(films: Sequence[Film], layout: Layout) -> Array:
             for film in films
         ]
         return np.where(hidden, 2.0, 1.0)
-    shifts = np.ma.masked_invalid([_shifts_from_the_spine(film) for film in films])
-    scores = np.ma.abs(shifts - shifts.mean(axis=0)) / shifts.std(axis=0)
+    gaps = np.ma.masked_invalid([_gaps(film) for film in films])
+    scores = np.ma.abs(gaps - gaps.mean(axis=0)) / gaps.std(axis=0)
     weights: Array = (scores.max(axis=1).filled(1) ** 2 / 1.5).clip(1, MOST_EMPHASIS)
     return weights
 
 
-def _shifts_from_the_spine(film: Film) -> list[float]:
+def _gaps(film: Film) -> list[float]:
+    """Distances across the film that the indices rest on."""
+
     def x(*names: str) -> float:
         marks = [film.marks.get(name) for name in names]
         return float(np.mean([np.nan if mark is None else mark[:, 0].mean() for mark in marks]))
@@ -134,4 +136,6 @@ def _shifts_from_the_spine(film: Film) -> list[float]:
         x("trachea_right_wall", "trachea_left_wall") - x("spinous_processes"),
         x("descending_aorta_edge") - x("vertebral_bodies"),
         x("ascending_aorta_edge") - x("vertebral_bodies"),
+        x("aortic_knob") - x("trachea_left_wall"),
+        x("left_bronchus") - x("right_bronchus"),
     ]
