@@ -5,7 +5,7 @@ from cxrforge._builds import Build, build, explain, open_build
 from cxrforge._measure import Measured, measure
 from cxrforge._releases import Release, evaluate, load_release
 from pipeline import __version__
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.evaluation.models.function import Turn
 
 __all__ = [

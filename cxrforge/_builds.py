@@ -7,14 +7,14 @@ import pandas as pd
 
 from cxrforge._paths import AnyPath, as_path, optional_path
 from cxrforge._releases import Release
-from pipeline import build as engine
+from pipeline import engine
 from pipeline.audit.built import Built
 from pipeline.audit.explain import explain as sections_about
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.toml_files import suggestion
 from pipeline.settings import load_settings
 from pipeline.tables.published import Tables
 from pipeline.tables.schema import SCHEMAS
-from pipeline.toml_files import suggestion
 
 
 class Build:

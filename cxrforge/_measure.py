@@ -15,7 +15,8 @@ from PIL import Image
 
 from cxrforge._paths import AnyPath, as_path, optional_path
 from pipeline.audit.annotated import film_overlay
-from pipeline.errors import CxrforgeError, ImageError
+from pipeline.common.errors import CxrforgeError, ImageError
+from pipeline.engine.workers.films import FilmJobs
 from pipeline.imaging.arrays import resize
 from pipeline.imaging.drawing.picture import Canvas
 from pipeline.imaging.radiograph import Radiograph, read_radiograph
@@ -31,7 +32,6 @@ from pipeline.sources.listing import Record
 from pipeline.tables.schema import SCHEMAS, Row
 from pipeline.tasks import all_tasks
 from pipeline.tasks.stage import OBSTACLES, unavailable_tasks
-from pipeline.workers.films import FilmJobs
 
 VIEWS = ("PA", "AP")
 

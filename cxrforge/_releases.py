@@ -10,7 +10,7 @@ import pyarrow as pa
 from PIL import Image
 
 from cxrforge._paths import AnyPath, as_path, optional_path
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.evaluation.models.function import Turn
 from pipeline.evaluation.options import parse_options
 from pipeline.evaluation.run import evaluate as run_evaluation

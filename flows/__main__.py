@@ -1,3 +1,3 @@
-from flows.cli import app
+from flows.cli.main import app
 
 app(prog_name="cxrforge")

@@ -13,14 +13,14 @@ from prefect.futures import PrefectFuture, as_completed
 from prefect.runtime import flow_run
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from flows.display import ImageProgress, image_progress, summary_text
-from flows.failures import log_without_tracebacks
-from flows.interrupted import stop_with_serve, succeed_last_run
 from flows.request import prepare_build, prepared_build
-from pipeline.build import Build, Summary
-from pipeline.build.job import worker_count
-from pipeline.build.shard import ShardReport
-from pipeline.workers.pool import stop_idle_workers
+from flows.server.interrupted import stop_with_serve, succeed_last_run
+from flows.terminal.failures import log_without_tracebacks
+from flows.terminal.progress import ImageProgress, image_progress, summary_text
+from pipeline.engine import Build, Summary
+from pipeline.engine.job import worker_count
+from pipeline.engine.shard import ShardReport
+from pipeline.engine.workers.pool import stop_idle_workers
 
 MAX_WORKERS = 256
 

@@ -15,11 +15,11 @@ from prefect.cache_policies import NO_CACHE
 from prefect.settings import get_current_settings
 from prefect_dask.task_runners import DaskTaskRunner
 
-from flows.local_server import LOOPBACK
-from pipeline.build import Build
-from pipeline.build.orders import Order, orders
-from pipeline.build.shard import ShardReport
-from pipeline.errors import CxrforgeError
+from flows.server.local import LOOPBACK
+from pipeline.common.errors import CxrforgeError
+from pipeline.engine import Build
+from pipeline.engine.orders import Order, orders
+from pipeline.engine.shard import ShardReport
 from pipeline.settings import DaskSettings
 
 CONNECT_SECONDS, CHECK_SECONDS = 15, 2

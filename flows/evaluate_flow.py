@@ -6,9 +6,9 @@ from typing import Any
 
 from prefect import flow, get_run_logger
 
-from flows.interrupted import stop_with_serve
-from flows.score_display import scores_text
-from pipeline.errors import CxrforgeError
+from flows.server.interrupted import stop_with_serve
+from flows.terminal.scores import scores_text
+from pipeline.common.errors import CxrforgeError
 from pipeline.evaluation.options import parse_options
 from pipeline.evaluation.run import evaluate
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from flows.display import ImageProgress
-from pipeline.build import Build
-from pipeline.errors import CxrforgeError, UsageError
+from flows.terminal.progress import ImageProgress
+from pipeline.common.errors import CxrforgeError, UsageError
+from pipeline.common.resources import DEMO_COHORT
+from pipeline.engine import Build
 from pipeline.release import reviews
-from pipeline.resources import DEMO_COHORT
 from pipeline.settings import ReleaseSettings, Settings, load_settings
 
 DEMO_OUT = Path("out/demo")

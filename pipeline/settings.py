@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from pipeline.toml_files import Section, read_toml, validated
+from pipeline.common.toml_files import Section, read_toml, validated
 
 SegmenterKind = Literal["bundled", "trained", "checkpoint", "cxas", "cxas_png", "chexmask"]
 SEGMENTER_KINDS = get_args(SegmenterKind)

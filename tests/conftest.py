@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from pipeline.resources import DEMO_COHORT
+from pipeline.common.resources import DEMO_COHORT
 from pipeline.tasks import all_tasks
 from tests.chat_server import ChatServer
 from tests.support import build, demo_films

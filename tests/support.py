@@ -11,14 +11,14 @@ from pandas.testing import assert_frame_equal
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.encaps import encapsulate
 
-from pipeline.build import Build, run_build
-from pipeline.fingerprint import file_digest
+from pipeline.common.fingerprint import file_digest
+from pipeline.common.resources import DEMO_COHORT
+from pipeline.engine import Build, run_build
 from pipeline.qc.rules import load_rules
 from pipeline.questions import all_suites
 from pipeline.questions.pool import film_pool
 from pipeline.questions.suite import Material
 from pipeline.release.key_checks import Facts, wrong_keys
-from pipeline.resources import DEMO_COHORT
 from pipeline.settings import Settings
 from pipeline.tables.published import Tables
 from pipeline.tables.schema import SCHEMAS

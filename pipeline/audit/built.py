@@ -4,7 +4,7 @@ import json
 from functools import cached_property
 from pathlib import Path
 
-from pipeline.errors import CxrforgeError, UsageError
+from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.imaging.radiograph import Radiograph
 from pipeline.release.rendering import read_film
 from pipeline.release.stored import StoredRelease

@@ -11,7 +11,7 @@ from string import ascii_uppercase
 from pipeline.audit import reasons
 from pipeline.audit.annotated import write_annotated
 from pipeline.audit.built import Built
-from pipeline.errors import CxrforgeError, UsageError
+from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.release.exports.images import plain_name
 from pipeline.release.stored import StoredRelease
 from pipeline.tables.schema import Row

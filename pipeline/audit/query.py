@@ -6,9 +6,9 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
+from pipeline.common.spreadsheets import write_csv
 from pipeline.release.writer import stored_releases
-from pipeline.spreadsheets import write_csv
 from pipeline.tables.database import open_tables
 from pipeline.tables.files import write_parquet
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.fingerprint import digest, stable_fraction
 from pipeline.evaluation.conversation import Conversation, MissingReplyError
 from pipeline.evaluation.exam import Exam
 from pipeline.evaluation.judge.language_model import reading_prompt
@@ -17,7 +18,6 @@ from pipeline.evaluation.options import Options
 from pipeline.evaluation.reply import CUT_OFF, Reply, as_reply, lost_context
 from pipeline.evaluation.store import Key, RunFolder
 from pipeline.evaluation.usage import LOST_CONTEXT
-from pipeline.fingerprint import digest, stable_fraction
 from pipeline.tables.schema import Row
 
 # After this many failures in a row the server is taken to be down, and the rest are left missing.

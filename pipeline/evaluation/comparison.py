@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
+from pipeline.common.fingerprint import digest
 from pipeline.evaluation.conversation import Conversation
 from pipeline.evaluation.groups import FILM_GROUPS, SOURCE
 from pipeline.evaluation.metrics.turns import all_right, is_right
 from pipeline.evaluation.protocol import BRANCHING_SUITE, passed
 from pipeline.evaluation.scoring import Scores, figures, read_scores, suite_metrics
-from pipeline.fingerprint import digest
 from pipeline.tables.schema import Row
 
 PERMUTATIONS = 10_000

@@ -9,10 +9,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pipeline.errors import CxrforgeError, ImageError, UsageError
+from pipeline.common.errors import CxrforgeError, ImageError, UsageError
+from pipeline.common.fingerprint import digest, stable_fraction
+from pipeline.common.toml_files import suggestion
 from pipeline.evaluation.groups import FILM_GROUPS, described_films
 from pipeline.evaluation.options import Options
-from pipeline.fingerprint import digest, stable_fraction
 from pipeline.imaging.arrays import limit_size
 from pipeline.imaging.drawing.picture import as_jpeg
 from pipeline.imaging.radiograph import WORKING_SIZE, read_radiograph
@@ -21,7 +22,6 @@ from pipeline.release.rendering import FILM_QUALITY, shown_image
 from pipeline.release.stored import StoredRelease, inside
 from pipeline.settings import ImageSettings
 from pipeline.tables.schema import Row
-from pipeline.toml_files import suggestion
 
 IMAGES_KEPT = 512
 # Fixed, so that a stored run can still be resumed after items gain a column.

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
+from pipeline.common.remote import without_secrets
+from pipeline.common.toml_files import Section
 from pipeline.imaging.radiograph import WORKING_SIZE
-from pipeline.remote import without_secrets
 from pipeline.tables.schema import Row
-from pipeline.toml_files import Section
 
 LOCAL_PREFIX = "hf:"
 # A reasoning model spends thousands of tokens before its answer. A local one is far slower.

@@ -4,10 +4,10 @@ from functools import cache
 from pathlib import Path
 from string import ascii_uppercase
 
+from pipeline.common.toml_files import read_toml
 from pipeline.evaluation.judge.verdict import takes_several
 from pipeline.questions.templating import fill
 from pipeline.tables.schema import Row
-from pipeline.toml_files import read_toml
 
 
 @cache

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
+from pipeline.common.fingerprint import stable_fraction
 from pipeline.evaluation.conversation import Conversation, MissingReplyError
 from pipeline.evaluation.judge.verdict import DECLINED, RIGHT
 from pipeline.evaluation.reply import Reply
-from pipeline.fingerprint import stable_fraction
 from pipeline.tables.schema import Row
 
 BRANCHING_SUITE = "cxreasonbench"

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import filelock
 
-from pipeline.errors import CxrforgeError, UsageError
+from pipeline.common.errors import CxrforgeError, UsageError
+from pipeline.common.remote import is_local
 from pipeline.evaluation.asking import Asker
 from pipeline.evaluation.audit.probes import with_probes
 from pipeline.evaluation.exam import open_exam
@@ -18,7 +19,6 @@ from pipeline.evaluation.protocol import ForEach, ask_alone, converse
 from pipeline.evaluation.scoring import Scores, score
 from pipeline.evaluation.store import RunFolder
 from pipeline.release.stored import StoredRelease
-from pipeline.remote import is_local
 from pipeline.tables.schema import Row
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pipeline.discovery import discover
+from pipeline.common.discovery import discover
 from pipeline.evaluation.audit.figures import AUDIT, audit_table
 from pipeline.evaluation.conversation import Conversation, MissingReplyError
 from pipeline.evaluation.groups import SOURCE, UNKNOWN

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pipeline.errors import CxrforgeError, UsageError
+from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.evaluation.conversation import MissingReplyError
 from pipeline.evaluation.exam import Exam
 from pipeline.evaluation.groups import FILM_GROUPS, SOURCE

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.errors import ImageError
+from pipeline.common.errors import ImageError
 from pipeline.imaging.arrays import Array
 
 # The longer side over the shorter. A strip cannot be shrunk, and would take gigabytes.

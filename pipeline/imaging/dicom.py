@@ -10,7 +10,7 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_windowing
 
-from pipeline.errors import NOT_A_FILM, ImageError
+from pipeline.common.errors import NOT_A_FILM, ImageError
 from pipeline.imaging.arrays import Array, Mask
 from pipeline.imaging.decoded import Header, check_size, luminance
 from pipeline.imaging.dicom_header import object_kind, read_header, stored_aspect

@@ -12,7 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pipeline.errors import ImageError
+from pipeline.common.errors import ImageError
 from pipeline.imaging.arrays import Array, Box, Mask, binned, bounding_box, limit_size, resize
 from pipeline.imaging.decoded import Header
 from pipeline.imaging.dicom import decode_dicom

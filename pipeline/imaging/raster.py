@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from pipeline.errors import ImageError
+from pipeline.common.errors import ImageError
 from pipeline.imaging.arrays import Array
 from pipeline.imaging.decoded import Header, check_size, luminance
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from pipeline.common.spreadsheets import write_csv
 from pipeline.evaluation.comparison import BREAKDOWNS, Comparison, still_in
 from pipeline.paper.tables import Cell, PaperTable, write_typeset
-from pipeline.spreadsheets import write_csv
 from pipeline.tables.schema import Row
 
 COLUMNS = ("run", "suite", "metric", "value", "low", "high", "n", "p_value", "by", "group")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipeline.errors import CxrforgeError, UsageError
+from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.evaluation.groups import described_films
 from pipeline.evaluation.protocol import BRANCHING_SUITE
 from pipeline.paper.figures import case_figure, flow_figure, indices_figure, save_pdf

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.spreadsheets import write_csv
+from pipeline.common.spreadsheets import write_csv
 from pipeline.tables.files import replacing
 
 Cell = str | int | float | None

@@ -5,13 +5,20 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, StrictFloat, model_validator
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.resources import RULES
+from pipeline.common.toml_files import (
+    Section,
+    merged,
+    read_toml,
+    suggestion,
+    unknown_key,
+    validated,
+)
 from pipeline.qc.suite_rules import ChangeRules, Grading, Ontology
-from pipeline.resources import RULES
 from pipeline.settings import SEGMENTER_KINDS, Settings
 from pipeline.tasks import all_tasks, whole_image
 from pipeline.tasks.task import COMMON_CHECKS, Task
-from pipeline.toml_files import Section, merged, read_toml, suggestion, unknown_key, validated
 
 IMAGE = "image"
 # Files that only the suites read.

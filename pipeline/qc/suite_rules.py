@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictFloat, model_validator
 
+from pipeline.common.toml_files import Section, suggestion
 from pipeline.tasks import all_tasks
-from pipeline.toml_files import Section, suggestion
 
 
 def _known_task(name: str) -> str:

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from pipeline.discovery import discover
+from pipeline.common.discovery import discover
 from pipeline.questions.suite import Suite
 
 

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
-from pipeline.errors import CxrforgeError
-from pipeline.fingerprint import stable_fraction
-from pipeline.resources import WEIGHTS
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.fingerprint import stable_fraction
+from pipeline.common.resources import WEIGHTS
 from pipeline.settings import ReleaseSettings
 from pipeline.sources.csv_table import read_rows
 from pipeline.sources.files import ending

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import pyarrow.compute as pc
 
-from pipeline.fingerprint import digest, stable_fraction
+from pipeline.common.fingerprint import digest, stable_fraction
 from pipeline.imaging.drawing.overlay import Overlay
 from pipeline.qc.rules import RuleBook
 from pipeline.settings import ReleaseSettings

@@ -5,7 +5,7 @@ from functools import cache
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 
 # Users write chains of their own, and may run someone else's.
 _JINJA = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined)

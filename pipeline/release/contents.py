@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pipeline.fingerprint import digest
+from pipeline.common.fingerprint import digest
 from pipeline.questions.suite import Draft, Material
 from pipeline.release.drift import profile
 from pipeline.release.reviews import acceptance

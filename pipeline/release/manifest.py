@@ -10,11 +10,11 @@ from typing import Any
 import jinja2
 
 import pipeline
-from pipeline.fingerprint import digest, file_digest, package_digest
+from pipeline.common.fingerprint import digest, file_digest, package_digest
+from pipeline.common.remote import without_secrets
 from pipeline.release.contents import Contents
 from pipeline.release.gate.run import Gate
 from pipeline.release.stored import MANIFEST, StoredRelease
-from pipeline.remote import without_secrets
 from pipeline.tables.schema import FORMAT_VERSION, Row
 
 # Settings that say where and how fast, and not what.

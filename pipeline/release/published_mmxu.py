@@ -4,10 +4,10 @@ import json
 import re
 from pathlib import Path
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.text_files import read_text
 from pipeline.tables.release_schema import ITEMS
 from pipeline.tables.schema import Row
-from pipeline.text_files import read_text
 
 PATIENT = re.compile(r"(?:^|/)p(\d{8})/")
 CHANGES = {"worsen": "worsened", "no change": "unchanged"}

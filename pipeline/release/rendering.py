@@ -9,8 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pipeline.errors import CxrforgeError, ImageError
-from pipeline.fingerprint import file_digest
+from pipeline.common.errors import CxrforgeError, ImageError
+from pipeline.common.fingerprint import file_digest
 from pipeline.imaging.arrays import limit_size, resize
 from pipeline.imaging.drawing.overlay import Overlay
 from pipeline.imaging.drawing.picture import LONGER_SIDE, Canvas, as_jpeg

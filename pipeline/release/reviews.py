@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from pipeline.fingerprint import digest, file_digest
+from pipeline.common.fingerprint import digest, file_digest
 from pipeline.sources.csv_table import SUFFIXES, CsvRow, read_rows
 from pipeline.tables.files import replacing
 from pipeline.tables.published import Tables

@@ -6,8 +6,8 @@ from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 
-from pipeline.errors import CxrforgeError, UsageError
-from pipeline.fingerprint import file_digest
+from pipeline.common.errors import CxrforgeError, UsageError
+from pipeline.common.fingerprint import file_digest
 from pipeline.tables.files import read_if_sound
 from pipeline.tables.release_schema import RELEASE_SCHEMAS
 from pipeline.tables.schema import FORMAT_VERSION, Row

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.errors import CxrforgeError
-from pipeline.fingerprint import file_digest
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.fingerprint import file_digest
 from pipeline.release.stored import EMBEDDED, MANIFEST, StoredRelease, inside
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.release.contents import Contents
 from pipeline.release.gate.run import Gate, describe_result, run_gate
 from pipeline.release.key_checks import Facts, wrong_keys

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.sources.files import ANNOTATION_FILE, ANNOTATION_ZIP, BUILD_MARKER
 
 MAX_BYTES = 20_000_000

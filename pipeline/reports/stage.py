@@ -5,7 +5,8 @@ from collections import ChainMap
 from itertools import chain
 from pathlib import Path
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.text_files import decoded
 from pipeline.reports.archive import StoredFile, find_files
 from pipeline.reports.comparisons import read_comparisons
 from pipeline.reports.mentions import read_mentions
@@ -14,7 +15,6 @@ from pipeline.settings import AnnotationSettings
 from pipeline.sources.files import ending
 from pipeline.sources.listing import Record
 from pipeline.tables.schema import Row
-from pipeline.text_files import decoded
 
 GRAPH_ENDING = "_SceneGraph.json"
 KINDS = {

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline.toml_files import Section, read_toml, validated
+from pipeline.common.toml_files import Section, read_toml, validated
 
 LEXICON = Path(__file__).with_name("lexicon.toml")
 WORD = re.compile(r"\d+(?:\.\d+)?|[\w']+|[,;:()]")

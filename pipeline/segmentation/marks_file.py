@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.text_files import read_text
+from pipeline.common.toml_files import suggestion
 from pipeline.imaging.arrays import Array
 from pipeline.segmentation.marks import CHEST, MARK_NAMES, MEDIASTINUM
 from pipeline.sources.csv_table import column_name, read_rows
-from pipeline.text_files import read_text
-from pipeline.toml_files import suggestion
 
 # A polygon under a mask's name outlines that structure.
 NAMES = (*MARK_NAMES, *CHEST.masks)

@@ -1,7 +1,7 @@
 """The `masks` stage, as the build sees it: its fingerprint, and the networks that workers ask."""
 
-from pipeline.fingerprint import code_digest, digest, file_digest
-from pipeline.resources import WEIGHTS
+from pipeline.common.fingerprint import code_digest, digest, file_digest
+from pipeline.common.resources import WEIGHTS
 from pipeline.segmentation.backends import open_segmenter
 from pipeline.segmentation.protocol import SCREEN, Lazy, Runner
 from pipeline.settings import SegmenterSettings
@@ -12,7 +12,7 @@ SCREEN_WEIGHTS = WEIGHTS / "screen.safetensors"
 class MaskStage:
     def __init__(self, settings: SegmenterSettings) -> None:
         self.segmenter, self._settings = open_segmenter(settings), settings
-        code = code_digest("segmentation/**/*.py", "imaging/*.py", "workers/films.py")
+        code = code_digest("segmentation/**/*.py", "imaging/*.py", "engine/workers/films.py")
         # The setting, and not what it comes to here: a new machine should not redo every film.
         self.fingerprint = digest(
             code, self.segmenter.fingerprint, file_digest(SCREEN_WEIGHTS), settings.precision

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.text_files import read_text
 from pipeline.imaging.dicom_header import age_in_years
 from pipeline.sources.chexpert_labels import chexpert_labels
 from pipeline.sources.csv_table import CsvRow, column_name
@@ -13,7 +14,6 @@ from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
 from pipeline.sources.views import standard_view
-from pipeline.text_files import read_text
 
 # Richer tables come first, and the first to list a film describes it.
 PATH_COLUMNS = {

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.text_files import read_text
 from pipeline.sources import workbook
-from pipeline.text_files import read_text
 
 DELIMITERS = ",;\t|"
 MAX_TITLE_ROWS = 30

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
+from pipeline.common.text_files import first_line
 from pipeline.sources import mimic
 from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
-from pipeline.text_files import first_line
 
 PATTERNS = ("train*.csv", "development*.csv", "test*.csv", "labels.csv")
 SPLITS = {"train": "train", "development": "validation", "test": "test"}

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pipeline.errors import CxrforgeError
-from pipeline.text_files import read_text
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.text_files import read_text
 
 
 @contextmanager

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.text_files import read_text
 from pipeline.imaging.dicom_header import day_number, seconds_from_midnight
 from pipeline.sources.chexpert_labels import chexpert_labels
 from pipeline.sources.csv_table import CsvRow
 from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
-from pipeline.text_files import read_text
 
 METADATA, RECORD_LIST = "mimic-cxr-*-metadata.csv", "cxr-record-list.csv"
 FILM = re.compile(r"(?:^|/)p(\d+)/s(\d+)/[^/]+$")

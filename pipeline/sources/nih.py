@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from pipeline.common.text_files import first_line, read_text
 from pipeline.imaging.dicom_header import age_in_years
 from pipeline.sources.csv_table import column_name
 from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
-from pipeline.text_files import first_line, read_text
 
 TABLES = ("data_entry_2017_v2020.csv", "data_entry_2017.csv", "sample_labels.csv")
 SPLIT_LISTS = {"train_val_list.txt": "train_val", "test_list.txt": "test"}

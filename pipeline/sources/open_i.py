@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending
 from pipeline.sources.listing import Layout, Listing, Record

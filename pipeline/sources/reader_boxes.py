@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.boxes import iou
+from pipeline.imaging.boxes import iou
 
 SAME_LESION_IOU = 0.25
 

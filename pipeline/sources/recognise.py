@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline.discovery import discover
-from pipeline.errors import CxrforgeError, UsageError
+from pipeline.common.discovery import discover
+from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.settings import ImageSettings
 from pipeline.sources.combine import combine
 from pipeline.sources.download import Download

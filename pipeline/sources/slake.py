@@ -3,11 +3,11 @@
 from collections import defaultdict
 from pathlib import Path
 
+from pipeline.common.text_files import read_text
 from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, ending, find_tables
 from pipeline.sources.json_files import parsed
 from pipeline.sources.listing import Layout, Listing, Record
-from pipeline.text_files import read_text
 
 # An image that is in several splits takes the first.
 TABLES = ("train.json", "validate.json", "validation.json", "test.json")

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.imaging.formats import SIGNATURE_BYTES, file_format
 from pipeline.sources.files import ANNOTATION_FILE, ANNOTATION_ZIP, BUILD_MARKER, IMAGE_EXTENSION
 

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.text_files import first_line
 from pipeline.sources.csv_table import CsvRow
 from pipeline.sources.download import Download
 from pipeline.sources.files import by_ending, find_tables
 from pipeline.sources.listing import Layout, Listing, Record
 from pipeline.sources.reader_boxes import merge_boxes
 from pipeline.tables.schema import EDGES
-from pipeline.text_files import first_line
 
 TERMS = "VinDr-CXR (Nguyen et al., 2022). Its terms forbid passing the images on."
 BOX_TABLES = ("annotations_train.csv", "annotations_test.csv", "*train.csv")

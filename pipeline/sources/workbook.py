@@ -4,7 +4,7 @@ from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 # From here up, a spreadsheet has dropped digits of a whole number.

@@ -5,7 +5,7 @@ from pathlib import Path
 import duckdb
 from pyarrow.dataset import dataset
 
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
 from pipeline.tables.schema import SCHEMAS
 
 

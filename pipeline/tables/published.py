@@ -13,7 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from pyarrow.dataset import dataset
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.tables.files import PARTIAL, ROWS_PER_GROUP, write_parquet
 from pipeline.tables.schema import FORMAT_VERSION, SCHEMAS, Row
 

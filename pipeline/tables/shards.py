@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pipeline.errors import CxrforgeError
-from pipeline.fingerprint import digest
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.fingerprint import digest
 from pipeline.tables.files import write_parquet
 from pipeline.tables.schema import Row
 

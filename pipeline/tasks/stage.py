@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 import pyarrow as pa
 
-from pipeline.errors import TASK_FAILED
-from pipeline.fingerprint import code_digest
+from pipeline.common.errors import TASK_FAILED
+from pipeline.common.fingerprint import code_digest
 from pipeline.imaging.arrays import Mask
 from pipeline.segmentation.marks import Mark, marks_from_rows
 from pipeline.segmentation.structures import available_structures

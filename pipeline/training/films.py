@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pipeline.errors import CxrforgeError, ImageError
+from pipeline.common.errors import CxrforgeError, ImageError
 from pipeline.imaging.arrays import Array, Box, Mask, bounding_box, limit_size, resize
 from pipeline.imaging.radiograph import Radiograph, read_radiograph
 from pipeline.segmentation.marks import CHEST, SIDES

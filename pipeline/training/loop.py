@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
+from pipeline.common.memory import keep_freed_memory
 from pipeline.imaging.arrays import Array
-from pipeline.memory import keep_freed_memory
 from pipeline.segmentation.device import best_device, cpu_has_bfloat16
 
 # A sampler gives one input and its targets. A loss takes the outputs and those targets.

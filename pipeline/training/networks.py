@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save
 
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
 from pipeline.segmentation.landmark_network import LandmarkNetwork, load_network
 from pipeline.segmentation.marks import LAYOUTS
 from pipeline.training.loop import fit

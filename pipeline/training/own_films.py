@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.errors import CxrforgeError, ImageError
-from pipeline.fingerprint import stable_fraction
+from pipeline.common.errors import CxrforgeError, ImageError
+from pipeline.common.fingerprint import stable_fraction
 from pipeline.segmentation.backends.cxas_png import CxasPngFolder
 from pipeline.segmentation.backends.stored import MaskIndex
 from pipeline.segmentation.marks import CHEST, LAYOUTS

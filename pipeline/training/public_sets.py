@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from pipeline.common.resources import DEMO_COHORT, MARKS
 from pipeline.imaging.arrays import Mask, large_components
 from pipeline.imaging.runs import fork
-from pipeline.resources import DEMO_COHORT, MARKS
 from pipeline.segmentation.marks import CHEST, SIDES
 from pipeline.segmentation.marks_file import read_marks_file
 from pipeline.training.films import Film, load_film, read_grey

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.fingerprint import digest
+from pipeline.common.fingerprint import digest
 from pipeline.segmentation.marks import LAYOUTS
 from pipeline.training.accuracy import error_table, measure_errors
 from pipeline.training.films import Film

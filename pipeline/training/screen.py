@@ -9,8 +9,8 @@ import torch
 from numpy.random import Generator
 from torch.nn import functional
 
+from pipeline.common.resources import DEMO_COHORT, MARKS
 from pipeline.imaging.arrays import Array, resize
-from pipeline.resources import DEMO_COHORT, MARKS
 from pipeline.segmentation.film_masks import FAULTS
 from pipeline.segmentation.marks_file import read_marks_file
 from pipeline.segmentation.network_input import SCREEN_SIZE, network_input

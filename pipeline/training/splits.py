@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Literal
 
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
 from pipeline.sources.csv_table import read_rows
 
 Split = Literal["train", "tune", "test"]

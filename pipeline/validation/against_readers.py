@@ -5,7 +5,7 @@ from functools import partial
 
 import pandas as pd
 
-from pipeline.fingerprint import stable_fraction
+from pipeline.common.fingerprint import stable_fraction
 from pipeline.segmentation.marks import SIDES
 from pipeline.validation.check import Check, auc, correlation, mean, median, slope
 from pipeline.validation.readers import Readers

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from pipeline.fingerprint import stable_fraction
+from pipeline.common.fingerprint import stable_fraction
 from pipeline.imaging.arrays import Array, bounding_box, resize
 from pipeline.tasks.lungs import LUNGS, SIDES
 from pipeline.training.films import read_grey

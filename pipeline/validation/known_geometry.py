@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
+from pipeline.common.resources import PROJECTION
 from pipeline.imaging.arrays import Mask, bounding_box
-from pipeline.resources import PROJECTION
 from pipeline.tasks import all_tasks
 from pipeline.tasks.stage import read_task
 from pipeline.training.simulation.anatomy import Anatomy

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.build import Build, run_build
+from pipeline.engine import Build, run_build
 from pipeline.imaging.arrays import Mask, resize
 from pipeline.imaging.rle import decode_mask
 from pipeline.segmentation.film_masks import mask_row

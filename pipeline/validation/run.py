@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
+from pipeline.common.resources import MARKS
 from pipeline.qc.rules import load_rules
-from pipeline.resources import MARKS
 from pipeline.segmentation.backends import open_segmenter
 from pipeline.settings import Settings
 from pipeline.tasks import all_tasks

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pipeline.fingerprint import stable_fraction
+from pipeline.common.fingerprint import stable_fraction
 from pipeline.imaging.arrays import Array, Box, resize
 from pipeline.imaging.radiograph import read_radiograph
 from pipeline.imaging.ranks import grey_ranks

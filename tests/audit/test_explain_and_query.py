@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from flows.cli import app
+from flows.cli.main import app
+from pipeline.common.resources import DEMO_COHORT
 from pipeline.release.reviews import tokens
-from pipeline.resources import DEMO_COHORT
 from pipeline.tables.published import Tables
 from tests.support import build, findings, items_of, table
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from pipeline.resources import DEMO_COHORT
+from pipeline.common.resources import DEMO_COHORT
 from tests.support import build, demo_films, findings, items_of, table
 
 MARKUP = "<img src=x onerror=\"document.title='run'\">"

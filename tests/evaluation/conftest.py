@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from pipeline.fingerprint import file_digest
+from pipeline.common.fingerprint import file_digest
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from flows.score_display import scores_text
-from pipeline.errors import UsageError
+from flows.terminal.scores import scores_text
+from pipeline.common.errors import UsageError
 from pipeline.evaluation.audit.probes import is_opening, with_probes
 from pipeline.evaluation.audit.regions import MID_GREY, equal_region_elsewhere
 from pipeline.evaluation.exam import open_exam

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
 from pipeline.evaluation.options import Options
 from pipeline.evaluation.run import evaluate
 from tests.support import items_of

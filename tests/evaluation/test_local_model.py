@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.evaluation.options import Options
 from pipeline.evaluation.run import evaluate
 

@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
-from flows.cli import app
-from flows.score_display import scores_text
-from pipeline.errors import UsageError
+from flows.cli.main import app
+from flows.terminal.scores import scores_text
+from pipeline.common.errors import UsageError
 from pipeline.evaluation.comparison import compare
 from pipeline.evaluation.options import Options
 from pipeline.evaluation.run import evaluate

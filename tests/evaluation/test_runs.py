@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from flows.cli import app
-from pipeline.errors import CxrforgeError, UsageError
+from flows.cli.main import app
+from pipeline.common.errors import CxrforgeError, UsageError
+from pipeline.common.remote import is_local
+from pipeline.common.resources import DEMO_COHORT
 from pipeline.evaluation.options import Options
 from pipeline.evaluation.run import evaluate
 from pipeline.evaluation.scoring import score
 from pipeline.release.exports import export
-from pipeline.remote import is_local
-from pipeline.resources import DEMO_COHORT
 from tests.support import items_of
 
 KEY = "sk-not-a-real-key"

@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from flows.cli import app
-from flows.score_display import scores_text
-from pipeline.errors import CxrforgeError, UsageError
+from flows.cli.main import app
+from flows.terminal.scores import scores_text
+from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.evaluation.messages import sheet, within_limit
 from pipeline.evaluation.models.builtin import unsure
 from pipeline.evaluation.models.protocol import Query

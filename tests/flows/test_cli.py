@@ -10,10 +10,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 from typer.testing import CliRunner
 
-from flows.cli import app
+from flows.cli.main import app
 from flows.request import folders
-from pipeline.errors import UsageError
-from pipeline.resources import DEMO_COHORT
+from pipeline.common.errors import UsageError
+from pipeline.common.resources import DEMO_COHORT
 from pipeline.settings import Settings
 from pipeline.tables.schema import SCHEMAS
 from tests.support import eventually, items_of, table
@@ -64,7 +64,7 @@ def test_exit_status_and_message(tmp_path, monkeypatch, arguments, status, messa
 
 
 def test_the_library_never_imports_prefect_and_a_build_never_imports_training():
-    probe = "import sys, pipeline.build; print(*sys.modules)"
+    probe = "import sys, pipeline.engine; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
     assert not {"prefect", "pipeline.training", "torch"} & set(modules)
 

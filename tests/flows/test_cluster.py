@@ -9,10 +9,10 @@ import pytest
 from distributed import Client
 
 from flows.cluster import workers_reach_prefect
-from pipeline.build import Build
-from pipeline.build.orders import orders
-from pipeline.errors import CxrforgeError
-from pipeline.resources import DEMO_COHORT
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.resources import DEMO_COHORT
+from pipeline.engine import Build
+from pipeline.engine.orders import orders
 from pipeline.settings import Settings
 from tests.support import assert_same_build, eventually
 

@@ -10,7 +10,7 @@ import httpx
 import psutil
 import pytest
 
-from pipeline.resources import DEMO_COHORT
+from pipeline.common.resources import DEMO_COHORT
 from tests.support import assert_same_build, eventually, table
 
 DEPLOYMENT = "build-cxreasonbench/default"

@@ -131,7 +131,7 @@ def test_strips_under_a_memory_cap(tmp_path):
         Image.fromarray(pixels).save(tmp_path / f"{name}.png", compress_level=1)
     script = """
 import pathlib, resource, psutil
-from pipeline.errors import ImageError
+from pipeline.common.errors import ImageError
 from pipeline.imaging.radiograph import cv2, read_radiograph
 cv2.setNumThreads(0)
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**28,) * 2)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from pydicom import uid
 
-from pipeline.errors import ImageError
+from pipeline.common.errors import ImageError
 from pipeline.imaging.radiograph import read_radiograph
 from tests.imaging.forms import FORMS, deep, exif_turned, png
 from tests.support import lookup_table, write_dicom

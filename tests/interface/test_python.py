@@ -10,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import cxrforge
-from pipeline.resources import DEMO_COHORT
+from pipeline.common.resources import DEMO_COHORT
 from pipeline.tables.schema import SCHEMAS
 from tests.support import demo_films, grey, table
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.qc.rules import load_rules
 from pipeline.settings import load_settings
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.resources import DEMO_COHORT
 from pipeline.qc.rules import load_rules
 from pipeline.questions import all_suites
 from pipeline.questions.mmxu.measured import judge_change
 from pipeline.release.gate.run import run_gate
-from pipeline.resources import DEMO_COHORT
 from pipeline.settings import Settings
 from pipeline.sources.images_table import image_row, order_visits
 from pipeline.sources.listing import Record

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.questions.cxreasonbench.cases import choose_cases
 from pipeline.questions.cxreasonbench.ranges import label_ranges
 from pipeline.questions.sampling import fair_shares, level_positions

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.release.exports import export
 from pipeline.release.gate.run import run_gate
 from tests.support import build, items_of, material, table, written

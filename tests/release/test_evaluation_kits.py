@@ -6,9 +6,9 @@ import base64
 import pandas as pd
 import pytest
 
+from pipeline.common.resources import DEMO_COHORT
 from pipeline.release.exports import export
 from pipeline.release.exports.lmms_eval_functions import process_results
-from pipeline.resources import DEMO_COHORT
 from tests.support import items_of
 
 NEEDS_KIT = "needs the kit, which `make test-kits` installs"

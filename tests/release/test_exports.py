@@ -7,12 +7,12 @@ import cv2
 import pandas as pd
 import pytest
 
-from pipeline.errors import CxrforgeError, UsageError
+from pipeline.common.errors import CxrforgeError, UsageError
+from pipeline.common.resources import DEMO_COHORT
 from pipeline.release.exports import export
 from pipeline.release.exports.no_pixels import render
 from pipeline.release.stored import StoredRelease
 from pipeline.release.verify import faults
-from pipeline.resources import DEMO_COHORT
 from tests.support import build, demo_films, findings, items_of
 
 

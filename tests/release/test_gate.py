@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.resources import DEMO_COHORT
 from pipeline.questions.cxreasonbench import stages
 from pipeline.release.gate.run import run_gate
 from pipeline.release.published_mmxu import read_mmxu
-from pipeline.resources import DEMO_COHORT
 from tests.support import build
 
 WORDS = ["apple", "birch", "cedar", "daisy", "elder", "ferns", "gorse", "hazel"]

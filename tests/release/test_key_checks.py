@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.resources import DEMO_COHORT
 from pipeline.qc.rules import RuleBook
 from pipeline.questions.cxreasonbench.wording import task_wordings
 from pipeline.release.key_checks import Facts, wrong_keys
 from pipeline.release.stored import StoredRelease
-from pipeline.resources import DEMO_COHORT
 from pipeline.tables.published import Tables
 from tests.support import build
 
@@ -101,7 +101,7 @@ def test_a_template_that_inverts_its_question_stops_the_release(demo_copy, monke
 
 def test_the_checks_share_no_code_with_the_suites():
     probe = (
-        "import sys, pipeline.discovery as d, pipeline.release.key_checks as k;"
+        "import sys, pipeline.common.discovery as d, pipeline.release.key_checks as k;"
         "print(len(d.discover(k.__name__, k.KeyCheck)), 'pipeline.questions' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "4 False\n"

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from flows.cli import app
-from pipeline.errors import CxrforgeError
+from flows.cli.main import app
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.resources import DEMO_COHORT
 from pipeline.release import manifest as manifest_module
 from pipeline.release.diff import diff
 from pipeline.release.stored import StoredRelease
 from pipeline.release.verify import faults
 from pipeline.release.versions import Version, compare, latest_version, next_version
-from pipeline.resources import DEMO_COHORT
 from tests.support import build, items_of
 
 ITEM = dict.fromkeys(["question", "answer_boxes", "images", "split"], "") | {

@@ -1,9 +1,9 @@
 import pytest
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.resources import DEMO_COHORT
 from pipeline.release.drift import distance, drift
 from pipeline.release.reviews import acceptance, keep, read_reviews, tokens
-from pipeline.resources import DEMO_COHORT
 from pipeline.settings import DriftSettings
 from pipeline.tables.published import Tables
 from tests.support import build, items_of, material

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis.extra.numpy import arrays
 from torchxrayvision.baseline_models.chestx_anatomy import TARGETS, UNetResNet50
 
-from pipeline.errors import CxrforgeError
-from pipeline.resources import PROJECTION
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.resources import PROJECTION
 from pipeline.segmentation.backends import checkpoint, cxas
 from pipeline.segmentation.backends.chexmask import decode_runs
 from pipeline.segmentation.backends.cxas_classes import CLASSES

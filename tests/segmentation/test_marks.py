@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.resources import MARKS
 from pipeline.imaging.arrays import bounding_box
-from pipeline.resources import MARKS
 from pipeline.segmentation.heatmaps import ladder, read_marks
 from pipeline.segmentation.marks import Layout, Mark, mark_rows, marks_from_rows
 from pipeline.segmentation.marks_file import read_marks_file

@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch import nn
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.segmentation import device
 from pipeline.segmentation.runners import cpu, open_runner
 from pipeline.segmentation.runners.cpu import CpuRunner

@@ -5,7 +5,7 @@ from datetime import date, datetime
 import openpyxl
 import pytest
 
-from pipeline.errors import CxrforgeError, UsageError
+from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.settings import ImageSettings
 from pipeline.sources.images_table import image_row
 from pipeline.sources.patients import shared_ids

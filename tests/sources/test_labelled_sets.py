@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.settings import ImageSettings
 from pipeline.sources.reader_boxes import merge_boxes
 from pipeline.sources.recognise import list_source

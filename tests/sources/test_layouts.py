@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.settings import ImageSettings
 from pipeline.sources.images_table import fit_boxes, image_row, number_visits
 from pipeline.sources.recognise import list_source

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.settings import ImageSettings
 from pipeline.sources.csv_table import CsvRow
 from pipeline.sources.dates import read_dates

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from flows.cli import app
-from pipeline.resources import PROJECTION, WEIGHTS
+from flows.cli.main import app
+from pipeline.common.resources import PROJECTION, WEIGHTS
 from pipeline.training.own_films import own_course
 from pipeline.training.simulation.anatomy import Anatomy
 from pipeline.training.simulation.phantom import frontal_phantom

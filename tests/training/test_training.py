@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from pipeline.resources import WEIGHTS
+from pipeline.common.resources import WEIGHTS
 from pipeline.segmentation.heatmaps import read_marks
 from pipeline.segmentation.marks import Layout
 from pipeline.training import loop

@@ -5,8 +5,8 @@ import os
 import psutil
 import pytest
 
-from pipeline.errors import CxrforgeError
-from pipeline.workers.pool import stop_idle_workers
+from pipeline.common.errors import CxrforgeError
+from pipeline.engine.workers.pool import stop_idle_workers
 from tests.support import build, table
 
 FAULTY_DECODER = """
@@ -71,7 +71,9 @@ def test_a_crash_or_a_hang_costs_only_its_own_film(source, undisturbed, tmp_path
 
 def test_workers_killed_while_idle_are_not_blamed_on_a_film(source, tmp_path):
     build(source, tmp_path / "first", "images", workers=2)
-    workers = [each for each in psutil.Process().children() if "pipeline.workers" in each.cmdline()]
+    workers = [
+        each for each in psutil.Process().children() if "pipeline.engine.workers" in each.cmdline()
+    ]
     assert workers
     for worker in workers:
         worker.kill()

@@ -9,9 +9,9 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from pipeline.build import Build
-from pipeline.build.stages import STORED_TABLES
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.engine import Build
+from pipeline.engine.stages import STORED_TABLES
 from pipeline.release.stored import StoredRelease
 from pipeline.release.verify import faults
 from pipeline.settings import Settings

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from pipeline.build import Build, mounts, run_build
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.engine import Build, mounts, run_build
 from pipeline.settings import Settings
 from tests.support import assert_same_build, build, contents_of, table
 

@@ -3,8 +3,8 @@ import re
 import pandas as pd
 import pytest
 
+from pipeline.common.resources import DEMO_COHORT, MARKS, WEIGHTS
 from pipeline.qc.rules import load_rules
-from pipeline.resources import DEMO_COHORT, MARKS, WEIGHTS
 from pipeline.segmentation.backends import open_segmenter
 from pipeline.settings import Settings
 from pipeline.validation.against_readers import key_checks

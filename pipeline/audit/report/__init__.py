@@ -13,8 +13,8 @@ from pipeline.audit.report.examples import Examples
 from pipeline.audit.report.films import Gallery, structures_by_task
 from pipeline.audit.report.history import changed_rules, changes, gate_summary
 from pipeline.audit.report.statistics import Statistics
-from pipeline.errors import UsageError
-from pipeline.fingerprint import code_digest, digest, package_digest
+from pipeline.common.errors import UsageError
+from pipeline.common.fingerprint import code_digest, digest, package_digest
 from pipeline.tables.database import open_tables
 from pipeline.tables.files import replacing
 from pipeline.tables.schema import SCHEMAS, Row

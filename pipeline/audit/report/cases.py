@@ -7,9 +7,9 @@ from itertools import chain, zip_longest
 from pipeline.audit import reasons
 from pipeline.audit.built import Built
 from pipeline.audit.report.films import Gallery
+from pipeline.common.fingerprint import stable_fraction
 from pipeline.evaluation.exam import shown_size
 from pipeline.evaluation.prompts import prompt
-from pipeline.fingerprint import stable_fraction
 from pipeline.release.reviews import tokens
 from pipeline.release.stored import StoredRelease
 from pipeline.tables.schema import Row

@@ -9,8 +9,8 @@ import numpy as np
 
 from pipeline.audit import reasons
 from pipeline.audit.built import Built
-from pipeline.errors import CxrforgeError
-from pipeline.fingerprint import digest
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.fingerprint import digest
 from pipeline.imaging.arrays import Array, limit_size
 from pipeline.imaging.drawing.picture import as_jpeg
 from pipeline.imaging.rle import decode_columns

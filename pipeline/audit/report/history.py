@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pipeline.audit.built import Built
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.release.diff import HARMLESS, diff
 from pipeline.release.stored import StoredRelease
 from pipeline.tables.schema import Row

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
+from pipeline.common.fingerprint import stable_fraction
 from pipeline.evaluation.audit.regions import GRID, equal_region_elsewhere, hidden, key_region
 from pipeline.evaluation.exam import Exam
 from pipeline.evaluation.protocol import BRANCHING_SUITE
-from pipeline.fingerprint import stable_fraction
 from pipeline.imaging.arrays import Mask
 from pipeline.release.stored import StoredRelease
 from pipeline.tables.schema import Row

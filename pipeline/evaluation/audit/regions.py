@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from pipeline.fingerprint import stable_fraction
+from pipeline.common.fingerprint import stable_fraction
 from pipeline.imaging.arrays import Mask
 from pipeline.imaging.drawing.overlay import Overlay
 from pipeline.imaging.drawing.picture import as_jpeg

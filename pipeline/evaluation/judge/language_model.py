@@ -2,11 +2,11 @@
 
 from string import ascii_uppercase
 
+from pipeline.common.fingerprint import digest
 from pipeline.evaluation.judge.choices import read_choice
 from pipeline.evaluation.judge.verdict import takes_several
 from pipeline.evaluation.prompts import instructions
 from pipeline.evaluation.reply import BLOCKED, CUT_OFF, Reply
-from pipeline.fingerprint import digest
 from pipeline.tables.schema import Row
 
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from pipeline.boxes import iou
 from pipeline.evaluation.judge.choices import DONT_KNOW, read_choice
 from pipeline.evaluation.judge.numbers import NUMBER, read_boxes, read_confidence, read_values
+from pipeline.imaging.boxes import iou
 from pipeline.tables.schema import Row
 
 RIGHT, WRONG, DECLINED = 1, 0, -1

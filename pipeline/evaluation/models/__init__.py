@@ -2,7 +2,7 @@
 
 import os
 
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
 from pipeline.evaluation.models.builtin import BUILT_IN
 from pipeline.evaluation.models.protocol import Model
 from pipeline.evaluation.options import LOCAL_PREFIX, Options

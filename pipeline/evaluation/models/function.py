@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
 from pipeline.evaluation.models.protocol import Query
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from PIL import Image
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.evaluation.judge.verdict import takes_several
 from pipeline.evaluation.models.protocol import TEMPERATURE, TOP_P, Query
 from pipeline.evaluation.options import Options

@@ -9,7 +9,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 import openai
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.remote import openai_client
 from pipeline.evaluation.models.protocol import (
     TEMPERATURE,
     TOP_P,
@@ -19,7 +20,6 @@ from pipeline.evaluation.models.protocol import (
 )
 from pipeline.evaluation.options import Options
 from pipeline.evaluation.reply import BLOCKED, Reply
-from pipeline.remote import openai_client
 from pipeline.tables.schema import Row
 
 MESSAGE_LENGTH = 200

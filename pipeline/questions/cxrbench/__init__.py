@@ -1,6 +1,6 @@
 """CXR-BENCH: perception tasks on a source's own labels, boxes, reports and questions."""
 
-from pipeline.discovery import discover
+from pipeline.common.discovery import discover
 from pipeline.questions.cxrbench.task import SUITE_NAME, Bench, PerceptionTask
 from pipeline.questions.suite import Draft, Material, Suite
 

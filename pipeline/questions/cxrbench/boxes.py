@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.boxes import area
+from pipeline.imaging.boxes import area
 from pipeline.imaging.drawing.overlay import Overlay, box_outline
 from pipeline.questions.blocks import Candidate, draw_blocks
 from pipeline.questions.cxrbench.diseases import label_evidence

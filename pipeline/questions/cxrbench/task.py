@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from pipeline.fingerprint import digest
+from pipeline.common.fingerprint import digest
+from pipeline.common.toml_files import Section, read_toml, validated
 from pipeline.questions.blocks import Candidate
 from pipeline.questions.item import Turn, item_row
 from pipeline.questions.labels import Labels
 from pipeline.questions.suite import Draft, Material
 from pipeline.questions.templating import fill
 from pipeline.tables.schema import Row
-from pipeline.toml_files import Section, read_toml, validated
 
 SUITE_NAME = "cxrbench"
 WORDING = Path(__file__).with_name("wording.toml")

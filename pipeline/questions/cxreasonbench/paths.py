@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable
 
-from pipeline.fingerprint import digest
+from pipeline.common.fingerprint import digest
 from pipeline.questions.cxreasonbench.stages import Stages
 from pipeline.questions.item import Turn, item_row
 from pipeline.settings import ReleaseSettings

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import Field
 
+from pipeline.common.toml_files import Section, merged, read_toml, validated
 from pipeline.tasks import all_tasks
-from pipeline.toml_files import Section, merged, read_toml, validated
 
 FOLDER = Path(__file__).with_name("templates")
 Phrasings = tuple[str, ...]

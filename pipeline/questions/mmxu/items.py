@@ -3,8 +3,8 @@
 import json
 from itertools import groupby
 
-from pipeline.errors import CxrforgeError
-from pipeline.fingerprint import digest
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.fingerprint import digest
 from pipeline.questions.item import Turn, cited, item_row
 from pipeline.questions.mmxu.candidate import UNCHANGED, Comparison
 from pipeline.questions.mmxu.wording import PATH, wording

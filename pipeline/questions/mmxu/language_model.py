@@ -6,14 +6,14 @@ import re
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from pipeline.errors import CxrforgeError
-from pipeline.fingerprint import digest
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.fingerprint import digest
+from pipeline.common.remote import is_local, openai_client, without_secrets
 from pipeline.questions.mmxu.candidate import Comparison
 from pipeline.questions.mmxu.items import words_for
 from pipeline.questions.mmxu.wording import wording
 from pipeline.questions.suite import Material
 from pipeline.questions.templating import fill
-from pipeline.remote import is_local, openai_client, without_secrets
 from pipeline.sources.files import BUILD_MARKER
 from pipeline.tables.files import replacing
 from pipeline.tables.schema import Row

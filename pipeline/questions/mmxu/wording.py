@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from pipeline.toml_files import Section, read_toml, validated
+from pipeline.common.toml_files import Section, read_toml, validated
 
 PATH = Path(__file__).with_name("wording.toml")
 Phrasings = tuple[str, ...]

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.questions.suite import Material
 from pipeline.questions.xpcr.chain import Chain
 from pipeline.tables.schema import Row

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.toml_files import Section, read_toml, validated
 from pipeline.questions.templating import check_syntax
 from pipeline.sources.csv_table import column_name
-from pipeline.toml_files import Section, read_toml, validated
 
 FOLDER = Path(__file__).with_name("chains")
 Tier = Literal["resident", "attending", "specialist"]

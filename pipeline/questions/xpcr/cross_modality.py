@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from pipeline.fingerprint import digest
+from pipeline.common.fingerprint import digest
 from pipeline.questions.blocks import Candidate, draw_blocks
 from pipeline.questions.item import Turn, item_row
 from pipeline.questions.suite import Material

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pipeline.fingerprint import digest
+from pipeline.common.fingerprint import digest
 from pipeline.questions.item import Turn, item_row
 from pipeline.questions.suite import Material
 from pipeline.questions.templating import fill_for_user

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pipeline.discovery import discover
-from pipeline.errors import UsageError
+from pipeline.common.discovery import discover
+from pipeline.common.errors import UsageError
+from pipeline.common.toml_files import suggestion
 from pipeline.release.manifest import dataset_card
 from pipeline.release.stored import StoredRelease
-from pipeline.toml_files import suggestion
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
-from pipeline.boxes import area
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
+from pipeline.imaging.boxes import area
 from pipeline.release.exports import Format, Request
 from pipeline.release.exports.images import ExportedImages
 from pipeline.tables.schema import Row

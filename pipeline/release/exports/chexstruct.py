@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
+from pipeline.common.spreadsheets import as_text
 from pipeline.release.exports import Format, Request
 from pipeline.release.exports.chexstruct_columns import COLUMNS, Film
-from pipeline.spreadsheets import as_text
 from pipeline.tables.published import Tables
 from pipeline.tables.schema import Row
 

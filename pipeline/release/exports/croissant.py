@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pipeline.fingerprint import file_digest
+from pipeline.common.fingerprint import file_digest
 from pipeline.tables.release_schema import ITEMS
 from pipeline.tables.schema import REAL, TEXT, WHOLE, Row
 

@@ -11,7 +11,7 @@ from string import ascii_lowercase
 import cv2
 import numpy as np
 
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
 from pipeline.release.exports import Format, Request
 from pipeline.release.exports.images import ExportedImages, plain_name
 from pipeline.tables.schema import Row

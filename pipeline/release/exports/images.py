@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from pipeline.errors import UsageError
-from pipeline.fingerprint import digest
+from pipeline.common.errors import UsageError
+from pipeline.common.fingerprint import digest
 from pipeline.release.exports import Request
 from pipeline.release.rendering import shown_image
 from pipeline.release.stored import StoredRelease

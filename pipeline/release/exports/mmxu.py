@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from string import ascii_uppercase
 
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
 from pipeline.release.exports import Format, Request
 from pipeline.release.exports.images import ExportedImages
 from pipeline.tables.schema import Row

@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from pipeline.errors import UsageError
-from pipeline.fingerprint import file_digest
+from pipeline.common.errors import UsageError
+from pipeline.common.fingerprint import file_digest
 from pipeline.release.exports import Format, Request, new_folder
 from pipeline.release.manifest import write_manifest
 from pipeline.release.rendering import render_pictures

@@ -9,8 +9,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipeline.errors import UsageError
-from pipeline.fingerprint import file_digest
+from pipeline.common.errors import UsageError
+from pipeline.common.fingerprint import file_digest
 from pipeline.release.exports import Format, Request
 from pipeline.release.manifest import write_manifest
 from pipeline.release.rendering import shown_image

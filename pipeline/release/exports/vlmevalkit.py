@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 from string import ascii_uppercase
 
+from pipeline.common.spreadsheets import as_text
 from pipeline.release.exports import Format, Request
 from pipeline.release.exports.images import ExportedImages, single_turn_choices
-from pipeline.spreadsheets import as_text
 from pipeline.tables.schema import Row
 
 # pandas, which the kit reads with, would take these for missing cells.

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 from string import ascii_uppercase
 
-from pipeline.errors import UsageError
+from pipeline.common.errors import UsageError
 from pipeline.release.exports import Format, Request
 from pipeline.release.exports.images import ExportedImages, plain_name
 from pipeline.tables.schema import Row

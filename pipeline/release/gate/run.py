@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtrc
 
-from pipeline.fingerprint import code_digest, digest, stable_fraction
+from pipeline.common.fingerprint import code_digest, digest, stable_fraction
 from pipeline.imaging.arrays import Mask
 from pipeline.release.gate.guessers import GUESSERS, POSITION
 from pipeline.release.gate.sheet import Sheet

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.fingerprint import stable_fraction
+from pipeline.common.fingerprint import stable_fraction
 from pipeline.imaging.arrays import Array, Mask
 from pipeline.tables.schema import Row
 

@@ -12,7 +12,7 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.discovery import discover
+from pipeline.common.discovery import discover
 from pipeline.qc.rules import RuleBook
 from pipeline.tables.published import Tables
 from pipeline.tables.schema import Row

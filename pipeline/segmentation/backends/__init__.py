@@ -1,7 +1,7 @@
 """The sources of masks."""
 
-from pipeline.errors import CxrforgeError
-from pipeline.resources import WEIGHTS
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.resources import WEIGHTS
 from pipeline.segmentation.backends.checkpoint import Checkpoint, hub_folder
 from pipeline.segmentation.backends.chexmask import CheXmask
 from pipeline.segmentation.backends.cxas import Cxas

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from pipeline.errors import CxrforgeError
-from pipeline.fingerprint import digest, file_digest
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.fingerprint import digest, file_digest
+from pipeline.common.text_files import read_text
+from pipeline.common.toml_files import Section, suggestion, validated
 from pipeline.imaging.arrays import Array, resize
 from pipeline.imaging.radiograph import SQUARE_SIZE, Radiograph
 from pipeline.segmentation.network_input import imagenet_input, input_from_ranks, network_input
 from pipeline.segmentation.protocol import SEGMENTER, Draw, Drawn, Grid, Networks
 from pipeline.segmentation.regions import region_from_logits
 from pipeline.segmentation.structures import AIRWAYS, STRUCTURES
-from pipeline.text_files import read_text
-from pipeline.toml_files import Section, suggestion, validated
 
 if TYPE_CHECKING:
     import torch

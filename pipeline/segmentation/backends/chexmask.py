@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from pipeline.errors import CxrforgeError, ImageError
+from pipeline.common.errors import CxrforgeError, ImageError
 from pipeline.imaging.arrays import Mask
 from pipeline.imaging.radiograph import Radiograph
 from pipeline.segmentation.backends.stored import MaskIndex, stored_region

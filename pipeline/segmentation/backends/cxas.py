@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import cv2
 
-from pipeline.errors import CxrforgeError
-from pipeline.fingerprint import file_digest
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.fingerprint import file_digest
 from pipeline.imaging.arrays import Box
 from pipeline.imaging.radiograph import Radiograph
 from pipeline.segmentation.backends.cxas_classes import CLASSES, our_names, with_midline

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pipeline.errors import CxrforgeError, ImageError
-from pipeline.fingerprint import digest
+from pipeline.common.errors import CxrforgeError, ImageError
+from pipeline.common.fingerprint import digest
 from pipeline.imaging.radiograph import Radiograph
 from pipeline.segmentation.backends.cxas_classes import CLASSES, our_names, with_midline
 from pipeline.segmentation.backends.stored import MaskIndex, stored_region

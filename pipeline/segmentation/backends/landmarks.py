@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pipeline.errors import CxrforgeError
-from pipeline.fingerprint import digest, file_digest
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.fingerprint import digest, file_digest
 from pipeline.imaging.arrays import bounding_box, large_components
 from pipeline.imaging.radiograph import Radiograph
 from pipeline.segmentation.heatmaps import read_marks

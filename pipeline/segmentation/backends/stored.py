@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from pipeline.errors import CxrforgeError, ImageError
+from pipeline.common.errors import CxrforgeError, ImageError
 from pipeline.imaging.arrays import Mask, resize
 from pipeline.imaging.orientation import upright
 from pipeline.imaging.radiograph import Radiograph

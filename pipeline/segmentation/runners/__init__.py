@@ -2,7 +2,7 @@
 
 import torch
 
-from pipeline.memory import keep_freed_memory
+from pipeline.common.memory import keep_freed_memory
 from pipeline.segmentation.device import visible_gpus
 from pipeline.segmentation.protocol import Runner
 from pipeline.segmentation.runners.cpu import CpuRunner

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 import numpy as np
 import torch
 
-from pipeline.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError
 from pipeline.imaging.arrays import Array
 
 

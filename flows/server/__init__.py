@@ -1,0 +1,1 @@
+"""Runs a Prefect server, and serves the flows on it."""

@@ -1,6 +1,0 @@
-"""Runs the stages over a source, shard by shard, doing only the work that is out of date."""
-
-from pipeline.build.job import Build, run_build
-from pipeline.build.summary import Summary
-
-__all__ = ["Build", "Summary", "run_build"]

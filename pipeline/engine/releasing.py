@@ -1,0 +1,116 @@
+"""The `items` stage: from the published tables to a release, unless nothing has changed."""
+
+import contextlib
+import json
+from dataclasses import dataclass, field
+from itertools import chain
+
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.fingerprint import code_digest, digest, package_digest
+from pipeline.common.text_files import read_text
+from pipeline.engine.plan import Plan
+from pipeline.engine.stages import STAGE_OF_TABLE
+from pipeline.qc.header import rejected_by_header
+from pipeline.questions.by_source import write_by_source
+from pipeline.questions.pool import film_pool
+from pipeline.questions.suite import Material
+from pipeline.release.contents import Contents, Provenance
+from pipeline.release.drift import drift
+from pipeline.release.reviews import read_reviews
+from pipeline.release.stored import StoredRelease
+from pipeline.release.writer import Release, is_whole, stored_releases, write_release
+from pipeline.tables.files import replacing
+from pipeline.tables.published import Tables
+from pipeline.tables.schema import SCHEMAS, Row
+
+ANNOTATIONS = ("boxes", "attributes", "source_questions", "reports", "statements")
+OWN_TABLES = [name for name in SCHEMAS if STAGE_OF_TABLE.get(name) == "items"]
+
+
+@dataclass
+class Outcome:
+    # None if there was nothing to ask, or if it was withheld.
+    release: Release | None = None
+    notes: list[str] = field(default_factory=list)
+    drift: list[str] = field(default_factory=list)
+    withheld: bool = False
+
+
+def release_stage(plan: Plan) -> Outcome:
+    tables, stamp = Tables(plan.out), plan.work / "release.json"
+    provenance, reviews = _provenance(plan, tables), read_reviews(tables)
+    inputs = digest(
+        [tables.fingerprint(name) for name in SCHEMAS if name not in OWN_TABLES],
+        [plan.rules.model_dump(), plan.settings.model_dump(include={"release", "drift"})],
+        [read_text(path) for path in plan.settings.release.chains],
+        [provenance.fingerprints, provenance.restricted, reviews, package_digest()],
+    )
+    with contextlib.suppress(OSError, ValueError, KeyError, CxrforgeError):
+        last = json.loads(stamp.read_bytes())
+        stored = StoredRelease(plan.out / "releases" / last["version"])
+        if (
+            last["inputs"] == inputs
+            and is_whole(stored)
+            and all(map(tables.fingerprint, OWN_TABLES))
+        ):
+            return Outcome(
+                Release(stored.folder, False, stored.manifest["counts"]),
+                last["notes"],
+                last["drift"],
+            )
+
+    stamp.unlink(missing_ok=True)
+    contents = _contents(plan, tables, provenance, reviews)
+    outcome = Outcome(notes=contents.notes)
+    for previous in stored_releases(plan.out)[-1:]:
+        moved = drift(previous.manifest["profile"], contents.profile, plan.settings.drift)
+        outcome.drift = [f"since {previous.version}, {each}" for each in moved]
+    outcome.withheld = bool(outcome.drift) and plan.settings.drift.withhold
+    if not outcome.withheld:
+        outcome.release = write_release(plan.out, contents, outcome.drift)
+    if release := outcome.release:
+        # Once a release holds the new figures, they are what later builds are compared with.
+        kept = {"notes": outcome.notes, "drift": [] if release.is_new else outcome.drift}
+        with replacing(stamp) as path:
+            path.write_text(json.dumps({"inputs": inputs, "version": release.path.name} | kept))
+    return outcome
+
+
+def _provenance(plan: Plan, tables: Tables) -> Provenance:
+    fingerprints = {
+        "weights": plan.mask_stage.segmenter.fingerprint,
+        "annotations": digest([tables.fingerprint(name) for name in ANNOTATIONS]),
+        "drawing": code_digest("imaging/drawing/*.py"),
+        "suites": ", ".join(suite.name for suite in plan.suites),
+    }
+    return Provenance(plan.source, plan.listing, plan.settings, plan.fingerprints | fingerprints)
+
+
+def _contents(plan: Plan, tables: Tables, provenance: Provenance, reviews: list[Row]) -> Contents:
+    images = tables.read("images").to_pylist()
+    unfit = {image["image_id"] for image in images if rejected_by_header(image, plan.rules)}
+    pool = film_pool(images, plan.settings.release, unfit)
+    rejected = {
+        (r["task"], r["image_id"]) for r in reviews if r["verdict"] == "reject" and not r["lapsed"]
+    }
+    material = Material(
+        tables,
+        plan.rules,
+        plan.settings.release,
+        pool.films,
+        provenance.restricted,
+        frozenset(rejected),
+    )
+    drafts = [write_by_source(suite, material) for suite in plan.suites]
+    tables.publish_rows("reviews", reviews)
+    tables.publish_rows("comparisons", chain(*(draft.comparisons for draft in drafts)))
+    tables.publish_rows("sampling", chain(pool.left_out, *(draft.sampling for draft in drafts)))
+    contents = Contents(drafts, material, provenance, reviews)
+    contents.notes[:0] = pool.notes
+    if reviews:
+        lapsed = sum(row["lapsed"] for row in reviews)
+        contents.notes.append(
+            f"Reviews: {len(reviews):,} verdicts, of which {len(rejected):,} reject a case "
+            f"and {lapsed:,} have lapsed."
+        )
+    return contents
