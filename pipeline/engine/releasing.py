@@ -3,10 +3,12 @@
 import contextlib
 import json
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 
 from pipeline.common.errors import CxrforgeError
 from pipeline.common.fingerprint import code_digest, digest, package_digest
+from pipeline.common.steps import RunStep, run_directly
 from pipeline.common.text_files import read_text
 from pipeline.engine.plan import Plan
 from pipeline.engine.stages import STAGE_OF_TABLE
@@ -36,7 +38,8 @@ class Outcome:
     withheld: bool = False
 
 
-def release_stage(plan: Plan) -> Outcome:
+def release_stage(plan: Plan, step: RunStep = run_directly) -> Outcome:
+    """Each suite, the key check, the gate and the writing of the release is a `step`."""
     tables, stamp = Tables(plan.out), plan.work / "release.json"
     provenance, reviews = _provenance(plan, tables), read_reviews(tables)
     inputs = digest(
@@ -60,7 +63,7 @@ def release_stage(plan: Plan) -> Outcome:
             )
 
     stamp.unlink(missing_ok=True)
-    contents = _contents(plan, tables, provenance, reviews)
+    contents = _contents(plan, tables, provenance, reviews, step)
     outcome = Outcome(notes=contents.notes)
     for previous in stored_releases(plan.out)[-1:]:
         moved = drift(previous.manifest["profile"], contents.profile, plan.settings.drift)
@@ -86,7 +89,9 @@ def _provenance(plan: Plan, tables: Tables) -> Provenance:
     return Provenance(plan.source, plan.listing, plan.settings, plan.fingerprints | fingerprints)
 
 
-def _contents(plan: Plan, tables: Tables, provenance: Provenance, reviews: list[Row]) -> Contents:
+def _contents(
+    plan: Plan, tables: Tables, provenance: Provenance, reviews: list[Row], step: RunStep
+) -> Contents:
     images = tables.read("images").to_pylist()
     unfit = {image["image_id"] for image in images if rejected_by_header(image, plan.rules)}
     pool = film_pool(images, plan.settings.release, unfit)
@@ -101,7 +106,10 @@ def _contents(plan: Plan, tables: Tables, provenance: Provenance, reviews: list[
         provenance.restricted,
         frozenset(rejected),
     )
-    drafts = [write_by_source(suite, material) for suite in plan.suites]
+    drafts = [
+        step(f"suite-{suite.name}", partial(write_by_source, suite, material))
+        for suite in plan.suites
+    ]
     tables.publish_rows("reviews", reviews)
     tables.publish_rows("comparisons", chain(*(draft.comparisons for draft in drafts)))
     tables.publish_rows("sampling", chain(pool.left_out, *(draft.sampling for draft in drafts)))
