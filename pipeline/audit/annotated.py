@@ -1,6 +1,5 @@
 """The picture that `explain` draws: each film with its masks, landmarks and boxes."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from pipeline.audit import reasons
 from pipeline.audit.built import Built
+from pipeline.audit.grounds import ShownFilm
 from pipeline.imaging.drawing.labels import write_captions
 from pipeline.imaging.drawing.overlay import Overlay, box_outline
 from pipeline.imaging.drawing.picture import LONGER_SIDE, Canvas
@@ -25,15 +25,14 @@ DRAWN_FROM = ("masks", "landmarks", "measurements", "findings")
 
 
 def write_annotated(
-    built: Built, films: list[Row], tasks: list[str], items: list[Row], path: Path
+    built: Built, films: list[Row], tasks: list[str], shown: list[ShownFilm], path: Path
 ) -> None:
-    """Two films stand side by side, the earlier first."""
-    boxes = [box for item in items for box in item["answer_boxes"]]
-    boxes += filter(None, (json.loads(item["details"] or "{}").get("box") for item in items))
+    """Two films stand side by side, the earlier first. `shown` is empty unless it is for a case."""
     pictures = []
     for film in films:
         rows = {name: built.rows(name, film["image_id"]) for name in DRAWN_FROM}
-        overlay = film_overlay(rows | {"images": [film]}, tasks, with_landmarks=bool(items))
+        overlay = film_overlay(rows | {"images": [film]}, tasks, with_landmarks=bool(shown))
+        boxes = [box for each in shown if each.image_id == film["image_id"] for box in each.boxes]
         outlines = tuple(side for box in boxes for side in box_outline(*box))
         picture = Canvas(built.film(film)).draw(
             replace(overlay, segments=overlay.segments + outlines, captions=())

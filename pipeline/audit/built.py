@@ -1,8 +1,11 @@
 """A build's folder, as the audit reads it."""
 
+import copy
 import json
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.imaging.radiograph import Radiograph
@@ -35,6 +38,8 @@ class Built:
             ) from None
         self.source = source or Path(self.record["source"]["path"])
         self.rules: Row = self.record["rules"]
+        self._expected: frozenset[str] = frozenset()
+        self._rows_by_table: dict[str, dict[str, list[Row]]] = {}
 
     @cached_property
     def releases(self) -> list[StoredRelease]:
@@ -50,8 +55,21 @@ class Built:
     def has(self, table: str) -> bool:
         return bool(self.tables.fingerprint(table))
 
+    def expecting(self, image_ids: Iterable[str]) -> Self:
+        """A copy whose `rows` reads each table once for all these films, and remembers them."""
+        other = copy.copy(self)
+        other._expected, other._rows_by_table = frozenset(image_ids), {}
+        return other
+
     def rows(self, table: str, image_id: str) -> list[Row]:
-        return self.tables.by_image(table, [image_id]).get(image_id, []) if self.has(table) else []
+        if image_id not in self._expected:
+            return self._read(table, [image_id]).get(image_id, [])
+        if table not in self._rows_by_table:
+            self._rows_by_table[table] = self._read(table, self._expected)
+        return self._rows_by_table[table].get(image_id, [])
+
+    def _read(self, table: str, image_ids: Iterable[str]) -> dict[str, list[Row]]:
+        return self.tables.by_image(table, image_ids) if self.has(table) else {}
 
     def film(self, image: Row) -> Radiograph:
         if not (self.source / image["path"]).exists():

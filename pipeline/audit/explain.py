@@ -8,9 +8,10 @@ from os.path import splitext
 from pathlib import Path
 from string import ascii_uppercase
 
-from pipeline.audit import reasons
+from pipeline.audit import reasons, words
 from pipeline.audit.annotated import write_annotated
 from pipeline.audit.built import Built
+from pipeline.audit.grounds import Ground, ShownFilm, grounds
 from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.release.exports.images import plain_name
 from pipeline.release.stored import StoredRelease
@@ -45,11 +46,15 @@ def explain(built: Built, name: str, picture: Path | None = None) -> list[Sectio
         )
         return [*sections, *errors, Section("Film", [gone])]
 
-    evidence = [row for item in items for row in json.loads(item["evidence"])]
-    tasks = _tasks_behind(built, items, evidence) if items else list(all_tasks())
-    shown = [row["image_id"] for row in evidence if row["table"] == "images"] or [image_id]
-    films = [film for each in dict.fromkeys(shown) for film in built.rows("images", each)]
+    behind = _grounds(built, release, items[0]) if release else []
+    tasks = list(dict.fromkeys(g.task for g in behind if g.task) if items else all_tasks())
+    shown = [film for ground in behind for film in ground.films] or [ShownFilm(image_id)]
+    names = list(dict.fromkeys(film.image_id for film in shown))
+    built = built.expecting(names)
+    films = [film for each in names for film in built.rows("images", each)]
     if items:
+        sections += [Section(f"The key rests on: {g.title}", g.lines) for g in behind]
+        evidence = [row for item in items for row in json.loads(item["evidence"])]
         sections.append(
             Section(
                 "Evidence, as the release stored it", list(dict.fromkeys(map(_cited, evidence)))
@@ -66,7 +71,7 @@ def explain(built: Built, name: str, picture: Path | None = None) -> list[Sectio
     )
     path = picture or built.folder / "explained" / f"{plain_name(name if items else image_id)}.png"
     try:
-        write_annotated(built, films, tasks, items, path)
+        write_annotated(built, films, tasks, shown if items else [], path)
     except CxrforgeError as error:
         return [*sections, Section("Picture", [f"None was drawn. {error}"])]
     return [*sections, Section("Picture", [str(path)])]
@@ -131,22 +136,21 @@ def _fate(built: Built, release: StoredRelease, item: Row) -> Iterator[Section]:
 
 
 def _verdict(review: Row) -> str:
-    lapsed = " (lapsed)" * review["lapsed"]
+    lapsed = " (lapsed)" if review["lapsed"] else ""
     text = f"{review['task']}: a reviewer's verdict is {review['verdict']}{lapsed}."
     return f"{text} {review['note']}".rstrip()
 
 
-def _tasks_behind(built: Built, items: list[Row], evidence: list[Row]) -> list[str]:
-    measures = built.rules["change"]["measures"]
-    named = {row.get("task") for row in evidence}
-    named |= {measures.get(item["task"], item)["task"] for item in items}
-    return [task for task in all_tasks() if task in named]
+def _grounds(built: Built, release: StoredRelease, item: Row) -> list[Ground]:
+    """Of the item's whole case, since one turn may cite only a rule or a mask."""
+    case = [each for each in release.items if each["case_id"] == item["case_id"]]
+    return grounds(built, item["task"], item["image_id"], case, release.manifest["rules"])
 
 
 def _question(item: Row, release: StoredRelease) -> Section:
     place = [item["suite"], item["task"], item["path"], item["stage"] and f"stage {item['stage']}"]
     options = [f"({a}) {text}" for a, text in zip(ascii_uppercase, item["options"], strict=False)]
-    key = ", ".join(item["answer"]) or str(item["answer_boxes"] or "no box")
+    key = ", ".join(item["answer"] or map(words.box_text, item["answer_boxes"])) or "no box"
     images = [f"Shows: {release.locate(path)}" for path in item["images"]]
     title = (
         f"Item {item['item_id']} of release {release.version} ({', '.join(filter(None, place))})"
@@ -217,7 +221,7 @@ def _film(built: Built, film: Row, tasks: list[str]) -> Iterator[Section]:
         lines = [
             f"Index: {all_tasks()[task].index} {reasons.interval(finding) or 'not measured'}: "
             f"{reasons.verdict(finding)}",
-            f"Threshold: {reasons.thresholds(built.rules, task)}. "
+            f"Threshold: {words.threshold_text(built.rules, task, film['view'])}. "
             f"{threshold['reason']} Source: {threshold['source']}",
             f"Measurements: {', '.join(values) or 'none'}",
             f"Landmarks: {', '.join(points) or 'none'}",

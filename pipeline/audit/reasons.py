@@ -1,5 +1,6 @@
 """Why a film is, or is not, a case of each task."""
 
+from pipeline.audit import words
 from pipeline.audit.built import Built
 from pipeline.tables.schema import Row
 
@@ -44,13 +45,15 @@ def interval(finding: Row) -> str:
 
 
 def verdict(finding: Row) -> str:
-    state = {True: "abnormal", False: "normal", None: "no label"}[finding["abnormal"]]
-    notes = [
-        finding["detail"],
-        "borderline" * finding["borderline"],
-        "failed QC" * (not finding["qc_passed"]),
-    ]
-    return ", ".join(filter(None, [state, *notes]))
+    """An item may cite only some of a finding's columns."""
+    state = {True: "abnormal", False: "normal", None: "no label"}[finding.get("abnormal")]
+    if (detail := finding.get("detail")) in words.VIEWS:
+        state = f"{state} (looks {detail})"
+    elif detail:
+        state += f" ({words.wording()['details'].get(detail, detail)})"
+    if finding.get("borderline"):
+        state += ", borderline"
+    return state if finding.get("qc_passed", True) else f"{state}, failed QC"
 
 
 def thresholds(rules: Row, task: str) -> str:
