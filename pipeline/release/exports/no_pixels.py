@@ -6,6 +6,7 @@ from pathlib import Path
 from pipeline.common.errors import UsageError
 from pipeline.common.fingerprint import file_digest
 from pipeline.release.exports import Format, Request, new_folder
+from pipeline.release.landmarks import LANDMARKS_FILE
 from pipeline.release.manifest import write_manifest
 from pipeline.release.rendering import render_pictures
 from pipeline.release.stored import StoredRelease
@@ -59,7 +60,8 @@ def _drawn(release: StoredRelease) -> dict[str, str]:
 
 def _copy_tables(release: StoredRelease, folder: Path) -> None:
     """The copy gets new checksums, which must not vouch for a table that was altered."""
-    for name in (f"{table}.parquet" for table in RELEASE_SCHEMAS):
+    optional = release.manifest["checksums"].keys() & {LANDMARKS_FILE}
+    for name in (*(f"{table}.parquet" for table in RELEASE_SCHEMAS), *optional):
         release.check(name)
         shutil.copyfile(release.folder / name, folder / name)
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 from pipeline.common.errors import UsageError
 from pipeline.common.fingerprint import file_digest
 from pipeline.release.exports import Format, Request
+from pipeline.release.landmarks import LANDMARKS, LANDMARKS_FILE, release_landmarks
 from pipeline.release.manifest import write_manifest
 from pipeline.release.rendering import shown_image
 from pipeline.release.stored import EMBEDDED, StoredRelease
@@ -99,6 +100,9 @@ def _write(request: Request, folder: Path) -> list[str]:
         if name != "items":
             rows.sort(key=lambda row: (row["image_id"], row.get("path")))
         write_parquet(folder / f"{name}.parquet", schema, [pa.Table.from_pylist(rows, schema)])
+    points = names.within(list(release_landmarks(release, release.items)))
+    points.sort(key=lambda row: row["image_id"])
+    write_parquet(folder / LANDMARKS_FILE, LANDMARKS, [pa.Table.from_pylist(points, LANDMARKS)])
     write_manifest(folder, _manifest(release.manifest))
     return [
         f"{request.out}: {len(release.items):,} items under pseudonyms. This is not anonymous: the "
