@@ -70,7 +70,7 @@ def release_stage(plan: Plan, step: RunStep = run_directly) -> Outcome:
         outcome.drift = [f"since {previous.version}, {each}" for each in moved]
     outcome.withheld = bool(outcome.drift) and plan.settings.drift.withhold
     if not outcome.withheld:
-        outcome.release = write_release(plan.out, contents, outcome.drift)
+        outcome.release = write_release(plan.out, contents, outcome.drift, step)
     if release := outcome.release:
         # Once a release holds the new figures, they are what later builds are compared with.
         kept = {"notes": outcome.notes, "drift": [] if release.is_new else outcome.drift}

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from pipeline.common.errors import CxrforgeError
+from pipeline.common.steps import RunStep, run_directly
 from pipeline.release.contents import Contents
 from pipeline.release.gate.run import Gate, describe_result, run_gate
 from pipeline.release.key_checks import Facts, wrong_keys
@@ -32,7 +33,9 @@ class Release:
     counts: dict[str, Any]
 
 
-def write_release(out: Path, contents: Contents, drift: list[str]) -> Release | None:
+def write_release(
+    out: Path, contents: Contents, drift: list[str], step: RunStep = run_directly
+) -> Release | None:
     """None if there is nothing to ask. Unchanged items make no new version."""
     if not contents.items:
         return None
@@ -49,15 +52,26 @@ def write_release(out: Path, contents: Contents, drift: list[str]) -> Release | 
             f"{releases / version} exists with other contents, and a release is never overwritten. "
             "Name another version, or name none. The tables are up to date."
         )
-    _check_keys(contents)
+    step("key-check", lambda: _check_keys(contents))
     previous = history[-1] if history else None
-    manifest = describe(version, contents, _pass_gate(contents, previous), previous)
+    gate = step("gate", lambda: _pass_gate(contents, previous))
+    manifest = describe(version, contents, gate, previous) | {"drift": drift}
+    return step("release", lambda: _store(out, version, contents, manifest, previous))
 
+
+def _store(
+    out: Path,
+    version: str,
+    contents: Contents,
+    manifest: dict[str, Any],
+    previous: StoredRelease | None,
+) -> Release:
+    releases = out / "releases"
     staging = out / STAGING
     shutil.rmtree(staging, ignore_errors=True)
     try:
         _write_files(staging, contents, previous)
-        write_manifest(staging, manifest | {"drift": drift})
+        write_manifest(staging, manifest)
         move_whole(staging, releases / version)
     except OSError as error:
         raise named_error(error, staging) from None
