@@ -3,6 +3,7 @@
 import mmap
 import os
 import pickle
+import re
 import sys
 from itertools import pairwise
 from typing import IO, Any
@@ -17,6 +18,7 @@ ARRAY_PARTS = {
     ("numpy._core.numeric", "_frombuffer"),
 }
 BACKENDS = "pipeline.segmentation.backends."
+JOBS = "pipeline.engine.workers.films"
 
 
 class _PlainData(pickle.Unpickler):
@@ -32,13 +34,14 @@ class _PlainData(pickle.Unpickler):
 
 
 class _Request(_PlainData):
-    """Also a backend's way of drawing one film."""
+    """Also the job to do, and a backend's way of drawing one film."""
 
     def allows(self, module: str, name: str) -> bool:
         is_drawing = (
             module.startswith(BACKENDS) and name.isidentifier() and name.endswith("Drawing")
         )
-        return is_drawing or super().allows(module, name)
+        is_job = module == JOBS and re.fullmatch(r"FilmJobs\.[a-z]\w*", name) is not None
+        return is_drawing or is_job or super().allows(module, name)
 
 
 class Channel:

@@ -101,7 +101,7 @@ class Worker:
         # Of the segmenter's network, once that has been asked.
         self.arithmetic: str | None = None
 
-    def do(self, job: str, *arguments: object) -> Any:
+    def do(self, job: Callable[..., Any], *arguments: object) -> Any:
         """`job` is a method of `FilmJobs`."""
         # The first death may not be the film's doing: memory ran short, or someone killed it.
         with contextlib.suppress(_DiedError):
@@ -117,7 +117,9 @@ class Worker:
             _idle.append(self._process)
             self._process = None
 
-    def _attempt(self, process: _Process, job: str, arguments: tuple[object, ...]) -> Any:
+    def _attempt(
+        self, process: _Process, job: Callable[..., Any], arguments: tuple[object, ...]
+    ) -> Any:
         self._process = None
         try:
             kind, content = process.exchange((job, arguments, self._seconds), self._seconds)
