@@ -21,6 +21,12 @@ class Turn:
     chance: float | None = None
     tests: Literal["image", "knowledge", "consent"] = "image"
     variant: str | None = None
+    # For a guesser who knows the earlier keys, where the design lets them help.
+    chance_with_history: float | None = None
+    # More than one option may be right.
+    takes_several: bool = False
+    # Names of the numbers that the reply must also give.
+    reply_values: Sequence[str] = ()
 
 
 def item_row(turn: Turn, film: Row, /, **columns: object) -> Row:
@@ -36,6 +42,9 @@ def item_row(turn: Turn, film: Row, /, **columns: object) -> Row:
         "images": list(turn.images),
         "tests": turn.tests,
         "chance": turn.chance or (1 / len(turn.options) if turn.options else None),
+        "chance_with_history": turn.chance_with_history,
+        "reply": ("choices" if turn.takes_several else "choice") if turn.options else "boxes",
+        "reply_values": list(turn.reply_values),
         "evidence": json.dumps(turn.evidence),
     }
     return dict.fromkeys(ITEMS.names) | row | columns

@@ -36,6 +36,18 @@ ITEMS = table(
     column("images", pa.list_(TEXT), "Rendered ones relative to the release, others to the source"),
     column("tests", TEXT, "What answering takes: image, knowledge, or only consent"),
     column("chance", REAL, "The accuracy that the design allows a guesser; null without options"),
+    column(
+        "chance_with_history",
+        REAL,
+        "The same for a guesser who knows the earlier keys, if the design lets them help; "
+        "1 for a conclusion that is meant to follow from them",
+    ),
+    column("reply", TEXT, "What reply is wanted: choice (one letter), choices (several) or boxes"),
+    column(
+        "reply_values",
+        pa.list_(TEXT),
+        "The numbers that the reply must also give, in order: value, or right and left",
+    ),
     column("basis", TEXT, "measurement, imagenome, report, person, mined or record"),
     column("region", TEXT, "mmxu: the region asked about"),
     column("finding", TEXT, "The finding or measure asked about"),
