@@ -39,6 +39,16 @@ class StoredRelease:
     def pictures(self) -> dict[str, Row]:
         return {row["path"]: row for row in self.rows("pictures")}
 
+    def film_of(self, path: str) -> Row:
+        """The film that an item's image is, or is drawn from."""
+        if path in self.pictures:
+            return self._films_by_id[self.pictures[path]["image_id"]]
+        return self.films[path]
+
+    @cached_property
+    def _films_by_id(self) -> dict[str, Row]:
+        return {film["image_id"]: film for film in self.films.values()}
+
     @property
     def max_pixels(self) -> int:
         return int(self.manifest["settings"]["images"]["max_pixels"])
