@@ -160,6 +160,7 @@ class Settings(Section):
     annotations: AnnotationSettings = AnnotationSettings()
     release: ReleaseSettings = ReleaseSettings()
     drift: DriftSettings = DriftSettings()
+    tasks_dir: Path | None = None
     rules_dir: Path | None = None
     rules: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
@@ -169,7 +170,9 @@ def load_settings(path: Path | None) -> Settings:
     if path is None:
         return Settings()
     values = read_toml(path)
-    paths: list[tuple[object, str]] = [(values, "source"), (values, "out"), (values, "rules_dir")]
+    paths: list[tuple[object, str]] = [
+        (values, key) for key in ("source", "out", "tasks_dir", "rules_dir")
+    ]
     paths += [(values.get(section), key) for section, key in PATHS_IN_SECTIONS]
 
     def resolved(value: object) -> object:

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from pipeline.common.resources import PACKAGE
+from pipeline.common.text_files import read_text
 
 # `json.dumps` would make a new encoder for each of a build's millions of digests.
 _as_json = json.JSONEncoder(sort_keys=True, default=str).encode
@@ -47,9 +48,9 @@ def behaviour_digest(paths: Iterable[Path]) -> str:
     return digest(sorted(filter(None, map(_behaviour, paths))))
 
 
-@cache
-def _behaviour(path: Path) -> str:
-    text = path.read_text(encoding="utf-8")
+def source_behaviour(path: Path) -> str:
+    """One file without its comments and layout, read anew at each call."""
+    text = read_text(path)
     if path.suffix == ".toml":
         return json.dumps(tomllib.loads(text))
     if path.suffix != ".py":
@@ -59,6 +60,9 @@ def _behaviour(path: Path) -> str:
     imports = sorted(name for statement in module.body for name in _imported(statement))
     module.body = [statement for statement in module.body if not _imported(statement)]
     return "\n".join([*imports, ast.unparse(module)]).strip()
+
+
+_behaviour = cache(source_behaviour)
 
 
 def _strip(block: ast.AST) -> None:

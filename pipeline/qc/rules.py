@@ -18,6 +18,7 @@ from pipeline.common.toml_files import (
 from pipeline.qc.suite_rules import ChangeRules, Grading, Ontology
 from pipeline.settings import SEGMENTER_KINDS, Settings
 from pipeline.tasks import all_tasks, whole_image
+from pipeline.tasks.own import RULES_SUFFIX, use_own_tasks
 from pipeline.tasks.task import COMMON_CHECKS, Task
 
 IMAGE = "image"
@@ -87,7 +88,8 @@ class RuleBook(Section):
 
 
 def load_rules(settings: Settings, origin: Path | None = None) -> RuleBook:
-    """`origin` is the settings file, for messages."""
+    """`origin` is the settings file, for messages. This loads the settings' own tasks too."""
+    use_own_tasks(settings.tasks_dir)
     tasks = all_tasks()
     overrides = _overrides(settings, origin or "the settings")
     for name in sorted(set(settings.release.experimental_tasks) - set(tasks)):
@@ -132,7 +134,8 @@ def _overrides(settings: Settings, origin: Path | str) -> dict[str, list[Layer]]
 
 def _layers(name: str, segmenter: str, overrides: list[Layer]) -> list[Layer]:
     """Each file's general values, then its values for this segmenter."""
-    path = RULES / f"{name}.toml"
+    folder = None if name == IMAGE else all_tasks()[name].folder
+    path = folder / f"{name}{RULES_SUFFIX}" if folder else RULES / f"{name}.toml"
     layers: list[Layer] = []
     for place, values in [(path, read_toml(path)), *overrides]:
         layers.append((place, {key: value for key, value in values.items() if key != "segmenter"}))

@@ -3,7 +3,7 @@
 A whole shard is judged at once, column by column, so that a changed rule costs seconds.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +12,18 @@ from pipeline.imaging.arrays import Array, Mask
 from pipeline.qc.header import HEADER_RULES, header_says
 from pipeline.qc.measured import Measured
 from pipeline.qc.rules import Limit, RuleBook, TaskRules
+from pipeline.qc.tokens import finding_token
 from pipeline.sources.views import may_be_frontal
 from pipeline.tables.schema import SCHEMAS, Row
 from pipeline.tasks import all_tasks
 from pipeline.tasks.criteria import Observation
-from pipeline.tasks.stage import FAILED
+from pipeline.tasks.stage import CORRECTED, FAILED
 from pipeline.tasks.task import Task
 
 NOT_SEGMENTED = "the film was not segmented"
+NO_KEY = dict.fromkeys(("label", "abnormal", "detail"))
+# Of each finding of a film that people accepted: its token, and whether it was abnormal.
+VerifiedKeys = Sequence[tuple[str, bool | None]]
 
 
 def judge_images(
@@ -28,8 +32,13 @@ def judge_images(
     obstacles: pa.Table,
     rules: RuleBook,
     unavailable: Mapping[str, str],
+    verified: Mapping[str, VerifiedKeys] | None = None,
+    tasks: Iterable[str] = (),
 ) -> dict[str, pa.Table]:
-    """`unavailable` gives, for tasks that the segmenter cannot serve, the reason."""
+    """`unavailable` gives, for tasks that the segmenter cannot serve, the reason.
+
+    `verified` is by image id. Without `tasks`, all are judged.
+    """
     ids = [image["image_id"] for image in images]
     measured, trials = Measured(ids, measurements), _Trials(ids)
     stated = {
@@ -46,8 +55,8 @@ def judge_images(
 
     stated_reasons = {(r["image_id"], r["task"]): r["reason"] for r in obstacles.to_pylist()}
     findings: list[list[Row]] = [[] for _ in ids]
-    for name, task in all_tasks().items():
-        own = rules.tasks[name]
+    for name in tasks or all_tasks():
+        task, own = all_tasks()[name], rules.tasks[name]
         reasons = [
             unavailable.get(name)
             or stated_reasons.get((image_id, name), None if segmented else NOT_SEGMENTED)
@@ -60,12 +69,21 @@ def judge_images(
         passed &= trials.add(name, rule, Limit(min=1.0), measurable, ran, reasons)
         for rule, limit in own.qc.items():
             passed &= trials.add(name, rule, limit, measured.column(name, rule), measurable)
-        blank = {"task": name, "qc_passed": False, "borderline": False}
+        blank = {"task": name, "qc_passed": False, "borderline": False, "verified": False}
+        corrected = (measured.column(name, CORRECTED) > 0).tolist()
         blank["status"] = "unavailable" if name in unavailable else own.status
         for at, (image, is_passed) in enumerate(zip(images, passed.tolist(), strict=True)):
-            finding = blank | {"image_id": image["image_id"]}
+            basis = "reader" if corrected[at] else "measurement"
+            finding = blank | {"image_id": image["image_id"], "basis": basis}
             if reasons[at] is None:
-                finding |= _decide(task, own, measured.of(at, name), image["view"], is_passed)
+                finding |= decide(task, own, measured.of(at, name), image["view"])
+                finding["qc_passed"] = is_passed
+                # A reader can vouch for a task's landmarks, but not make a lateral film frontal.
+                if verified and image_passed[at]:
+                    keys = verified.get(image["image_id"], ())
+                    finding["verified"] = _is_verified(image, finding, keys)
+                if not (is_passed or finding["verified"]):
+                    finding |= NO_KEY
             findings[at].append(finding)
     rows = [finding for own_findings in findings for finding in own_findings]
     return {"qc": trials.table(), "findings": pa.Table.from_pylist(rows, SCHEMAS["findings"])}
@@ -117,17 +135,20 @@ class _Trials:
         return pa.table(columns, SCHEMAS["qc"])
 
 
-def _decide(
-    task: Task, rules: TaskRules, measured: Mapping[str, float], view: str | None, passed: bool
-) -> Row:
+def decide(task: Task, rules: TaskRules, measured: Mapping[str, float], view: str | None) -> Row:
+    """The columns of `findings` that follow from the measurements, whatever QC says."""
     value = measured[task.index]
     uncertainty = round(rules.uncertainty.floor + rules.uncertainty.scale * measured["spread"], 5)
     verdict = task.criterion.decide(
         Observation(value, uncertainty, view, measured), rules.threshold.values
     )
-    row: Row = {"value": value, "uncertainty": uncertainty, "borderline": verdict.borderline}
-    if passed:
-        row |= {"qc_passed": True, "label": verdict.label, "detail": verdict.detail}
-        if verdict.label is not None:
-            row["abnormal"] = verdict.label == task.criterion.abnormal_label
-    return row
+    abnormal = None if verdict.label is None else verdict.label == task.criterion.abnormal_label
+    return {"value": value, "uncertainty": uncertainty, "abnormal": abnormal} | vars(verdict)
+
+
+def _is_verified(image: Row, finding: Row, keys: VerifiedKeys) -> bool:
+    """The token of a finding that failed QC leaves out the label, so the key must match too."""
+    if not keys or finding["label"] is None:
+        return False
+    token = finding_token(image, finding)
+    return (token, finding["abnormal"]) in keys or (finding["qc_passed"] and (token, None) in keys)

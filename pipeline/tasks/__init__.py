@@ -3,9 +3,20 @@
 from functools import cache
 
 from pipeline.common.discovery import discover
+from pipeline.common.errors import CxrforgeError
+from pipeline.tasks.own import own_tasks
 from pipeline.tasks.task import Task
 
 
-@cache
 def all_tasks() -> dict[str, Task]:
+    """CheXStruct's twelve, then the user's own."""
+    if not (own := own_tasks()):
+        return built_in_tasks()
+    for name in sorted(own.keys() & built_in_tasks().keys()):
+        raise CxrforgeError(f"{own[name].folder}: '{name}' is a task already. Rename yours.")
+    return built_in_tasks() | own
+
+
+@cache
+def built_in_tasks() -> dict[str, Task]:
     return {task.name: task for task in discover(__name__, Task)}

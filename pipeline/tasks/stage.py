@@ -9,26 +9,29 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.common.errors import TASK_FAILED
-from pipeline.common.fingerprint import code_digest
+from pipeline.common.fingerprint import code_digest, digest
 from pipeline.imaging.arrays import Mask
 from pipeline.segmentation.marks import Mark, marks_from_rows
 from pipeline.segmentation.structures import available_structures
 from pipeline.tables.schema import IMAGE_ID, TASK, TEXT, Row
 from pipeline.tasks import all_tasks
 from pipeline.tasks.anatomy import Anatomy, Unmeasurable
+from pipeline.tasks.own import own_tasks_digest
 from pipeline.tasks.task import Landmark, Reading, Task
 from pipeline.tasks.whole_image import measure_whole_image
 
 NO_WIDTH = "a structure has no width"
 # The obstacle of a task that raised an exception. That is an error, and no QC rejection.
 FAILED = "its code failed"
+# The measurement that counts the landmarks which a reader moved.
+CORRECTED = "corrected_landmarks"
 # Why a task could not be measured on a film.
 OBSTACLES = pa.schema([IMAGE_ID, TASK, ("reason", TEXT)])
 
 
 def geometry_fingerprint() -> str:
     shared = ("segmentation/marks.py", "segmentation/sketches.py")
-    return code_digest("tasks/*.py", "imaging/*.py", *shared)
+    return digest(code_digest("tasks/*.py", "imaging/*.py", *shared), own_tasks_digest("*.py"))
 
 
 def unavailable_tasks(drawn: Iterable[str], kind: str) -> dict[str, str]:
@@ -67,8 +70,8 @@ def film_anatomy(
     return Anatomy(masks, decoded, in_cells, cell, pixel_stretch(file))
 
 
-def read_task(task: Task, anatomy: Anatomy) -> tuple[Reading, str | None]:
-    """The reading, and why it is incomplete if it is."""
+def place_task(task: Task, anatomy: Anatomy) -> tuple[Reading, str | None]:
+    """Its landmarks in the file's pixels, and why they are incomplete if they are."""
     reading = Reading(stretch=anatomy.stretch)
     place = task.place_on_marks if anatomy.marks and task.place_on_marks else task.place_on_masks
     obstacle = _attempt(reading, lambda: place(anatomy, reading))
@@ -77,6 +80,20 @@ def read_task(task: Task, anatomy: Anatomy) -> tuple[Reading, str | None]:
         for name, landmark in reading.landmarks.items()
         if math.isfinite(sum(landmark[:3]))
     }
+    return reading, obstacle
+
+
+def read_task(
+    task: Task, anatomy: Anatomy, correction: Row | None = None
+) -> tuple[Reading, str | None]:
+    """The reading, and why it is incomplete if it is. A reader's `correction` wins."""
+    reading, obstacle = place_task(task, anatomy)
+    if correction:
+        reading.placed = reading.landmarks
+        reading.landmarks = {name: Landmark(*point) for name, point in correction["points"].items()}
+        reading.record(CORRECTED, len(correction["moved"]), "count")
+        if unseen := ", ".join(correction["unseen"]):
+            obstacle = f"a reader cannot see {unseen.replace('_', ' ')}"
     obstacle = obstacle or compute_task(task, reading)
     if (confidence := anatomy.confidence(*task.judged_on or task.structures)) is not None:
         reading.record("confidence", confidence)
@@ -97,8 +114,10 @@ def measure_image(
     tasks: Iterable[Task],
     decoded: dict[str, Mask] | None = None,
     marks: Iterable[Row] = (),
+    corrections: Mapping[str, Row] | None = None,
 ) -> dict[str, list[Row]]:
-    """`file` is the image's row, which gives its size and spacing."""
+    """`file` is the image's row, which gives its size and spacing. `corrections` are by task."""
+    corrections = corrections or {}
     rows: dict[str, list[Row]] = {
         "landmarks": [],
         "measurements": [],
@@ -113,19 +132,25 @@ def measure_image(
     }
     for task in tasks:
         try:
-            readings[task.name] = read_task(task, anatomy)
+            readings[task.name] = read_task(task, anatomy, corrections.get(task.name))
         # A fault in one task's code must not cost the film its other findings.
         except Exception:
             readings[task.name] = Reading(), FAILED
-            message = f"{task.name} failed, which is a bug. Report this:\n{traceback.format_exc()}"
+            message = f"{task.name} failed, which is a bug in its code:\n{traceback.format_exc()}"
             row: Row = {"image_id": file["image_id"], "code": TASK_FAILED, "message": message}
             rows["errors"].append(row)
     for task_name, (reading, obstacle) in readings.items():
         owner = {"image_id": file["image_id"], "task": task_name}
         if obstacle:
             rows["obstacles"].append(owner | {"reason": obstacle})
+        moved = corrections.get(task_name or "", {}).get("moved", ())
         for name, landmark in reading.landmarks.items():
-            rows["landmarks"].append(owner | {"name": name} | _rounded(landmark)._asdict())
+            row = owner | {"name": name} | _rounded(landmark)._asdict()
+            if name in moved:
+                row["basis"] = "reader"
+            if placed := reading.placed.get(name):
+                row |= {"segmenter_x": placed.x, "segmenter_y": placed.y}
+            rows["landmarks"].append(row)
         for name, (value, unit) in reading.measurements.items():
             row = owner | {"name": name, "value": round(value, 5), "unit": unit}
             if unit == "px":

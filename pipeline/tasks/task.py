@@ -6,6 +6,7 @@ landmarks alone, so the same code serves a network, a mask and a reader.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple, SupportsFloat, TypeVar, cast
 
 from pipeline.tasks.anatomy import Anatomy, Point
@@ -41,6 +42,8 @@ class Reading:
     measurements: dict[str, Measurement] = field(default_factory=dict)
     # A pixel's height over its width in the patient. Angles and curvatures need it.
     stretch: float = 1
+    # The segmenter's own landmarks, where a reader's have taken their place.
+    placed: dict[str, Landmark] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Landmark:
         return self.landmarks[name]
@@ -111,3 +114,5 @@ class Task:
     highest_threshold: float = 1
     # The structures whose lowest confidence is the task's, if not all of them.
     judged_on: tuple[str, ...] = ()
+    # For a user's own task: where its rule file and its template lie. Set on loading.
+    folder: Path | None = None

@@ -4,40 +4,13 @@ import numpy as np
 
 from pipeline.imaging.arrays import Array, Mask, large_components
 from pipeline.segmentation.film_masks import mask_row, standard_regions
-from pipeline.segmentation.marks import CHEST, RIB_NUMBERS, SIDES
+from pipeline.segmentation.marks import CHEST, SIDES
 from pipeline.segmentation.protocol import Draw, Grid
 from pipeline.tasks import all_tasks
 from pipeline.tasks.anatomy import extreme
+from pipeline.tasks.landmark_marks import MARKS_ON_MASKS
 from pipeline.tasks.stage import film_anatomy, read_task
 from pipeline.training.films import Film, open_film
-
-# By task: each mark, with the task's landmarks that lie on it.
-MARKS_OF_TASKS: dict[str, dict[str, tuple[str, ...]]] = {
-    "rotation": {
-        "spinous_processes": ("midline_top", "midline_bottom"),
-        **{f"{side}_clavicle_end": (f"medial_end_{side}_clavicle",) for side in SIDES},
-    },
-    "trachea_deviation": {
-        f"trachea_{side}_wall": tuple(f"{side}_wall_{n}" for n in range(1, 10)) for side in SIDES
-    },
-    "carina_angle": {
-        "right_bronchus": ("point_1",),
-        "carina": ("point_2",),
-        "left_bronchus": ("point_3",),
-    },
-    "aortic_knob_enlargement": {"aortic_knob": ("aortic_knob_xmax",)},
-    "mediastinal_widening": {
-        "mediastinum_right_edge": ("mediastinum_xmin",),
-        "mediastinum_left_edge": ("mediastinum_xmax",),
-    },
-    "descending_aorta_tortuous": {
-        "descending_aorta_edge": tuple(f"point_{n}" for n in range(2, 7))
-    },
-    "inspiration": {
-        "right_dome": ("diaphragm",),
-        **{f"right_rib_{n}": (f"rib_{n}",) for n in RIB_NUMBERS},
-    },
-}
 
 
 def add_stored_masks(film: Film, draw: Draw) -> None:
@@ -47,7 +20,7 @@ def add_stored_masks(film: Film, draw: Draw) -> None:
     add_masks(film, {n: regions[n].mask for n in CHEST.masks if n in regions})
     rows = [mask_row(film.name, name, region) for name, region in regions.items()]
     anatomy = film_anatomy({"width": radiograph.width, "height": radiograph.height}, rows, {})
-    for task, marks in MARKS_OF_TASKS.items():
+    for task, marks in MARKS_ON_MASKS.items():
         found = read_task(all_tasks()[task], anatomy)[0].landmarks
         for mark, names in marks.items():
             if found.keys() >= set(names):

@@ -1,54 +1,10 @@
-import pytest
 
-from pipeline.common.errors import CxrforgeError
 from pipeline.common.resources import DEMO_COHORT
+from pipeline.qc.tokens import tokens
 from pipeline.release.drift import distance, drift
-from pipeline.release.reviews import acceptance, keep, read_reviews, tokens
 from pipeline.settings import DriftSettings
 from pipeline.tables.published import Tables
-from tests.support import build, items_of, material
-
-FILMS = [{"image_id": "00000013"}, {"image_id": "1e5"}]
-
-
-def hearts(folder, value):
-    findings = [
-        film | {"task": "cardiomegaly", "value": each, "label": 1}
-        for film, each in zip(FILMS, (0.6, value), strict=True)
-    ]
-    return material(folder, FILMS, findings=findings).tables
-
-
-def test_a_spreadsheets_copy_is_read_and_a_verdict_lapses(tmp_path):
-    first, second = (
-        token
-        for _, token in sorted(
-            tokens(hearts(tmp_path, 0.7), [("cardiomegaly", f["image_id"]) for f in FILMS]).items()
-        )
-    )
-    saved = tmp_path / "saved.csv"
-    rows = ["Image ID;Verdict;Token;Note", f"13;Reject;{first};flou é", ";;;"]
-    saved.write_bytes("\r\n".join([*rows, f"1,00E+05;ACCEPT;{second};", ""]).encode("cp1252"))
-    keep(saved, tmp_path)
-
-    def standing(value):
-        return {
-            (row["image_id"], row["verdict"], row["note"], row["lapsed"])
-            for row in read_reviews(hearts(tmp_path, value))
-        }
-
-    assert standing(0.7) == {("00000013", "reject", "flou é", False), ("1e5", "accept", "", False)}
-    assert standing(0.65) == {("00000013", "reject", "flou é", False), ("1e5", "accept", "", True)}
-    saved.write_text(f"token,verdict\n{first},maybe\n")
-    with pytest.raises(CxrforgeError, match=r"saved\.csv, line 2: the verdict is 'maybe'"):
-        keep(saved, tmp_path)
-
-
-def test_wilsons_interval():
-    rows = [
-        {"task": "t", "verdict": "accept" if at else "reject", "lapsed": at > 9} for at in range(12)
-    ]
-    assert acceptance(rows) == {"t": {"reviewed": 10, "accepted": 9, "low": 0.5958, "high": 0.9821}}
+from tests.support import build, items_of
 
 
 def test_rejected_cases_leave_every_suite(demo_copy):
