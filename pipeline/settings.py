@@ -99,6 +99,7 @@ class ReleaseSettings(Section):
     cases_per_task: PositiveInt | Literal["all"] = 100
     max_cases_per_patient: int = Field(default=2, gt=0)
     validation_share: float = Field(default=0.2, ge=0, le=1)
+    train_share: float = Field(default=0, ge=0, le=1)
     official_splits: bool = False
     only_splits: tuple[Literal["train", "validation", "test"], ...] = ()
     exclude_training_patients: bool = False
@@ -109,6 +110,12 @@ class ReleaseSettings(Section):
     chains: tuple[Path, ...] = ()
     language_model: LanguageModelSettings | None = None
     seed: int = 0
+    verified_only: bool = False
+    fresh: bool = False
+
+    def is_unlimited(self, split: str) -> bool:
+        """Whether a split takes every case there is. A source's own train split does not."""
+        return split == "train" and self.train_share > 0
 
     @property
     def case_limit(self) -> int:
@@ -123,9 +130,18 @@ class ReleaseSettings(Section):
             raise ValueError('give a whole number from 1 up, or "all"') from None
 
     @model_validator(mode="after")
-    def _train_is_official(self) -> Self:
-        if "train" in self.only_splits and not self.official_splits:
-            raise ValueError("there is a train split only with official_splits = true")
+    def _splits_agree(self) -> Self:
+        if "train" in self.only_splits and not (self.official_splits or self.train_share):
+            raise ValueError(
+                "there is a train split only with official_splits = true or a train_share"
+            )
+        if self.train_share and self.official_splits:
+            raise ValueError("official_splits brings its own train split, so remove train_share")
+        if round(self.train_share + self.validation_share, 9) > 1:
+            raise ValueError(
+                f"train_share ({self.train_share:g}) and validation_share "
+                f"({self.validation_share:g}) add up to more than 1, so lower one"
+            )
         return self
 
 

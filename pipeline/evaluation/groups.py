@@ -17,7 +17,7 @@ AGE_STARTS, AGE_BANDS = (18, 40, 60, 80), ("0-17", "18-39", "40-59", "60-79", "8
 
 
 def described_films(release: StoredRelease) -> dict[str, Row]:
-    """By image id. Sex and age come from the tables of the build that holds the release."""
+    """By image id. An older release lacks sex and age, so its build's tables are read."""
     films, tables = list(release.films.values()), Tables(release.folder.resolve().parent.parent)
     facts: dict[str, Row] = {}
     if films and tables.fingerprint("images"):
@@ -26,7 +26,8 @@ def described_films(release: StoredRelease) -> dict[str, Row]:
         rows = tables.rows("images", ["sha256", "sex", "age_years"], wanted)
         facts = {row["sha256"]: row for row in rows}
     joined: list[Row] = [
-        {"sex": None, "age_years": None} | facts.get(f["sha256"], {}) | f for f in films
+        f | {key: value for key, value in facts.get(f["sha256"], {}).items() if f[key] is None}
+        for f in films
     ]
     return {film["image_id"]: film | {"age": age_band(film["age_years"])} for film in joined}
 

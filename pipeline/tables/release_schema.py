@@ -19,7 +19,7 @@ ITEMS = table(
     column("case_id", TEXT, "One conversation; stable across rebuilds"),
     PATIENT_ID,
     column("image_id", TEXT, "The film asked about; of two, the later"),
-    column("split", TEXT, "validation or test, by patient; with official splits, also train"),
+    column("split", TEXT, "validation, test or train, by patient"),
     column("suite", TEXT, "Benchmark suite"),
     column("task", TEXT, "Task within the suite"),
     column("path", TEXT, "cxreasonbench: path1, path2 or re-path1. mmxu: plain or staged"),
@@ -72,6 +72,8 @@ FILMS = table(
             "width",
             "height",
             "sha256",
+            "sex",
+            "age_years",
         )
     )
 )

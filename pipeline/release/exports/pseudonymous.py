@@ -3,7 +3,6 @@
 import hmac
 import json
 import os
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -92,9 +91,9 @@ def _write(request: Request, folder: Path) -> list[str]:
         # Encoding the pixels afresh leaves every header behind.
         copy = folder / EMBEDDED / film["path"]
         copy.write_bytes(shown_image(release, path, full_size=True))
-        film["sha256"] = file_digest(copy)
+        film.update(sha256=file_digest(copy), sex=None, age_years=None)
     for path in release.pictures:
-        shutil.copyfile(release.existing(path), folder / names.paths[path])
+        (folder / names.paths[path]).write_bytes(shown_image(release, path))
     for name, schema in RELEASE_SCHEMAS.items():
         rows = tables[name]
         if name != "items":
