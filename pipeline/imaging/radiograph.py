@@ -66,8 +66,8 @@ class Radiograph:
         return hashlib.sha256(cv2.convertScaleAbs(self.pixels, alpha=255).data).hexdigest()[:20]
 
 
-def read_radiograph(path: Path, max_pixels: int, to_measure: bool = False) -> Radiograph:
-    """Every format is decoded whole and shrunk alike, so a film's copies give the same pixels."""
+def decode_film(path: Path, max_pixels: int) -> tuple[Array, Header]:
+    """At the file's own size and range of grey."""
     content = _content(path, max_pixels * BYTES_PER_PIXEL + HEADER_BYTES)
     if not content:
         raise ImageError("empty", "the file is empty. Download it again.")
@@ -78,6 +78,12 @@ def read_radiograph(path: Path, max_pixels: int, to_measure: bool = False) -> Ra
     stored, header = decode(io.BytesIO(content), max_pixels)
     if stored.dtype.kind == "f":
         stored = np.nan_to_num(stored.astype(np.float32))
+    return stored, header
+
+
+def read_radiograph(path: Path, max_pixels: int, to_measure: bool = False) -> Radiograph:
+    """Every format is decoded whole and shrunk alike, so a film's copies give the same pixels."""
+    stored, header = decode_film(path, max_pixels)
     height, width = stored.shape
     factor = max(height, width) // (MEASURED_SIZE if to_measure else WORKING_SIZE)
     pixels = binned(stored, min(max(factor, 1), height, width))
