@@ -1,6 +1,7 @@
 """One question, and the row of `items` that it becomes."""
 
 import json
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
@@ -45,7 +46,8 @@ def item_row(turn: Turn, film: Row, /, **columns: object) -> Row:
         "chance_with_history": turn.chance_with_history,
         "reply": ("choices" if turn.takes_several else "choice") if turn.options else "boxes",
         "reply_values": list(turn.reply_values),
-        "evidence": json.dumps(turn.evidence),
+        # A case's turns cite much the same rows, and a training split has a million turns.
+        "evidence": sys.intern(json.dumps(turn.evidence)),
     }
     return dict.fromkeys(ITEMS.names) | row | columns
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from pipeline.common.errors import CxrforgeError
@@ -22,6 +22,19 @@ OFFICIAL_SPLITS = {
 NIH_FILM = re.compile(r"(\d{8})_\d{3}")
 
 
+@dataclass(frozen=True)
+class Released:
+    """What earlier releases have settled."""
+
+    # By patient id.
+    splits: Mapping[str, str]
+    # The ids of the films that the last release shows.
+    films: Container[str] = ()
+
+
+NOTHING_RELEASED = Released({})
+
+
 @dataclass
 class Pool:
     # By image id.
@@ -37,11 +50,24 @@ class Pool:
         ]
 
 
-def film_pool(images: list[Row], settings: ReleaseSettings, unfit: Container[str] = ()) -> Pool:
+def film_pool(
+    images: list[Row],
+    settings: ReleaseSettings,
+    unfit: Container[str] = (),
+    parent: Released = NOTHING_RELEASED,
+) -> Pool:
     """`unfit` holds the ids of films that their own headers rule out."""
-    splits = _official_splits(images) if settings.official_splits else _hashed(images, settings)
+    if settings.official_splits:
+        splits, made = _official_splits(images), set(OFFICIAL_SPLITS)
+    else:
+        splits = _hashed(images, settings) | dict(parent.splits)
+        made = {"validation", "test", *(["train"] if settings.train_share else [])}
     seen = training_patients(images) if settings.exclude_training_patients else set()
     pool, first_with = Pool(), dict[str, str]()
+    # Of two copies, the one that is already in a release stays, whatever its id.
+    for image in images:
+        if image["image_id"] in parent.films and image["image_id"] not in unfit:
+            first_with[image["pixel_digest"]] = image["image_id"]
     for image in sorted(images, key=lambda image: image["image_id"]):
         name, split = image["image_id"], splits.get(image["patient_id"])
         reasons = {
@@ -50,7 +76,9 @@ def film_pool(images: list[Row], settings: ReleaseSettings, unfit: Container[str
             and first_with.setdefault(image["pixel_digest"], name) != name,
             "the bundled networks have seen the patient": image["patient_id"] in seen,
             "the patient has no official split": split is None,
-            "its split was not asked for": split not in (settings.only_splits or OFFICIAL_SPLITS),
+            "the source has moved the patient to another split since a release": split
+            != parent.splits.get(image["patient_id"], split),
+            "its split was not asked for": split not in (settings.only_splits or made),
         }
         if discard := next((why for why, so in reasons.items() if so), None):
             pool.left_out.append({"image_id": name, "task": None, "discard": discard})
@@ -75,11 +103,15 @@ def _owner(name: str) -> str:
 
 
 def _hashed(images: list[Row], settings: ReleaseSettings) -> dict[str, str]:
-    share = settings.validation_share
-    return {
-        patient: "validation" if stable_fraction("split", patient) < share else "test"
-        for patient in {image["patient_id"] for image in images}
-    }
+    """Validation and train lie at opposite ends, so neither share moves the other's patients."""
+
+    def split(place: float) -> str:
+        if place < settings.validation_share:
+            return "validation"
+        return "train" if place >= 1 - settings.train_share else "test"
+
+    patients = {image["patient_id"] for image in images}
+    return {patient: split(stable_fraction("split", patient)) for patient in patients}
 
 
 def _official_splits(images: list[Row]) -> dict[str, str]:

@@ -47,6 +47,16 @@ class Contents:
             if film["path"] in paths or film["image_id"] in drawn_on
         ]
 
+    @property
+    def pictures_to_draw(self) -> list[Row]:
+        """Those of the training split are too many to store, and are drawn on request."""
+        films, settings = self.material.films, self.material.settings
+        return [
+            picture
+            for picture in self.pictures.values()
+            if not settings.is_unlimited(films[picture["image_id"]]["split"])
+        ]
+
     @cached_property
     def fingerprint(self) -> str:
         """Equal if a new version would tell its readers nothing new."""

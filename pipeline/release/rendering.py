@@ -38,6 +38,10 @@ def read_film(source: Path, film: Row, max_pixels: int) -> Radiograph:
 
 def shown_image(release: StoredRelease, path: str, full_size: bool = False) -> bytes:
     """Any image that an item names, as a JPEG. Films are no larger than overlays unless asked."""
+    if release.is_undrawn(path):
+        release.require(path)
+        canvas = Canvas(read_film(release.source, release.film_of(path), release.max_pixels))
+        return _drawn(canvas, release.pictures[path])
     found = release.existing(path)
     if path in release.pictures:
         return found.read_bytes()
@@ -81,7 +85,11 @@ def render_pictures(
         for picture in by_film[film["image_id"]]:
             path = inside(folder, picture["path"])
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(as_jpeg(canvas.draw(Overlay.from_json(picture["overlay"]))))
+            path.write_bytes(_drawn(canvas, picture))
 
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(render, [film for film in films if film["image_id"] in by_film]))
+
+
+def _drawn(canvas: Canvas, picture: Row) -> bytes:
+    return as_jpeg(canvas.draw(Overlay.from_json(picture["overlay"])))

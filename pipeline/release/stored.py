@@ -75,6 +75,16 @@ class StoredRelease:
             return inside(self.folder, path)
         return inside(self.source, path)
 
+    def is_undrawn(self, path: str) -> bool:
+        """A picture of the training split, which is drawn only when it is asked for."""
+        drawn = self.manifest.get("picture_checksums", self.manifest["checksums"])
+        leaves_some = self.manifest["settings"]["release"].get("train_share")
+        return bool(leaves_some) and path not in drawn and path in self.pictures
+
+    def require(self, path: str) -> None:
+        """Fails, with the remedy, unless an item's image can be shown."""
+        self.existing(self.film_of(path)["path"] if self.is_undrawn(path) else path)
+
     def existing(self, path: str) -> Path:
         found = self.locate(path)
         if not found.is_file():

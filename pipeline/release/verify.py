@@ -26,7 +26,8 @@ def faults(release: StoredRelease) -> Iterator[str]:
         yield f"{release.folder / MANIFEST} does not give the true number of items"
     drawn = pictures.keys() & checksums.keys() if release.manifest["pixels"] else pictures.keys()
     for name in sorted(named - films.keys() - drawn):
-        yield f"{name} is named by an item, and has no checksum"
+        if not release.is_undrawn(name):
+            yield f"{name} is named by an item, and has no checksum"
     if films and source_has_moved(release):
         yield f"{release.source} no longer holds the films: the source has moved"
         return

@@ -19,7 +19,13 @@ from pipeline.release.rendering import copy_drawn, render_pictures
 from pipeline.release.stored import EMBEDDED, MANIFEST, StoredRelease, inside
 from pipeline.release.versions import FIRST, compare, latest_version, next_version
 from pipeline.sources.files import BUILD_MARKER
-from pipeline.tables.files import move_whole, named_error, read_if_sound, write_parquet
+from pipeline.tables.files import (
+    ROWS_PER_GROUP,
+    move_whole,
+    named_error,
+    read_if_sound,
+    write_parquet,
+)
 from pipeline.tables.release_schema import RELEASE_SCHEMAS
 
 FAULTS_SHOWN = 5
@@ -131,7 +137,7 @@ def _pass_gate(contents: Contents, previous: StoredRelease | None) -> Gate:
 
 def _write_files(folder: Path, contents: Contents, previous: StoredRelease | None) -> None:
     source, settings = contents.provenance.source, contents.provenance.settings
-    pictures = list(contents.pictures.values())
+    pictures = contents.pictures_to_draw
     now = contents.provenance.fingerprints
     then = previous.manifest["fingerprints"] if previous else {}
     draws_alike = all(then.get(part) == now[part] for part in ("images", "drawing"))
@@ -144,9 +150,11 @@ def _write_files(folder: Path, contents: Contents, previous: StoredRelease | Non
     tables = {
         "items": contents.items,
         "films": contents.films,
-        "pictures": pictures,
+        "pictures": list(contents.pictures.values()),
         "inventory": contents.inventory(),
     }
     for name, rows in tables.items():
         schema = RELEASE_SCHEMAS[name]
-        write_parquet(folder / f"{name}.parquet", schema, [pa.Table.from_pylist(rows, schema)])
+        starts = range(0, len(rows), ROWS_PER_GROUP)
+        parts = (pa.Table.from_pylist(rows[at : at + ROWS_PER_GROUP], schema) for at in starts)
+        write_parquet(folder / f"{name}.parquet", schema, parts)
