@@ -22,6 +22,8 @@ class Overlay:
     # Each is labelled with its coordinates in the drawn picture.
     points: tuple[Point, ...] = ()
     captions: tuple[str, ...] = ()
+    # The film's own burnt-in text is taken off first.
+    hide_text: bool = False
 
     def to_json(self) -> str:
         parts = {name: part for name, part in vars(self).items() if part}
@@ -31,7 +33,9 @@ class Overlay:
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        return cls(**{name: tuple(part) for name, part in json.loads(text).items()})
+        parts = json.loads(text)
+        hide_text = parts.pop("hide_text", False)
+        return cls(**{name: tuple(part) for name, part in parts.items()}, hide_text=hide_text)
 
 
 def box_outline(x_min: float, y_min: float, x_max: float, y_max: float) -> tuple[Segment, ...]:

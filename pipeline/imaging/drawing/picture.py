@@ -1,9 +1,12 @@
 """Draws overlays, all at one size and in one style, so that none stands out as the right one."""
 
+from functools import cached_property
+
 import cv2
 import numpy as np
 
 from pipeline.imaging.arrays import Array, resize
+from pipeline.imaging.drawing.burnt_in import without_text
 from pipeline.imaging.drawing.labels import write_captions, write_labels
 from pipeline.imaging.drawing.overlay import Overlay, Point
 from pipeline.imaging.radiograph import Radiograph
@@ -17,16 +20,23 @@ LINE_WIDTH = 3
 JPEG_QUALITY = 88
 
 
+def drawn_size(width: int, height: int, pixel_aspect: float | None) -> tuple[int, int]:
+    true_height = height * (pixel_aspect or 1)
+    scale = LONGER_SIDE / max(width, true_height)
+    return max(1, round(width * scale)), max(1, round(true_height * scale))
+
+
 class Canvas:
     def __init__(self, film: Radiograph) -> None:
         aspect = film.header.pixel_aspect or 1
         scale = LONGER_SIDE / max(film.width, film.height * aspect)
         self._scale_x, self._scale_y = scale, scale * aspect
-        width, height = (max(1, side) for side in self._at((film.width, film.height)))
+        width, height = drawn_size(film.width, film.height, aspect)
         self.grey: Array = (resize(film.pixels, width, height) * 255).round().astype(np.uint8)
 
     def draw(self, overlay: Overlay) -> Array:
-        picture: Array = cv2.cvtColor(self.grey, cv2.COLOR_GRAY2BGR)
+        grey = self._without_text if overlay.hide_text else self.grey
+        picture: Array = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
         layers = (
             (BLUE_BGR, overlay.reference_masks, overlay.reference_segments),
             (RED_BGR, overlay.masks, overlay.segments),
@@ -40,6 +50,10 @@ class Canvas:
         write_labels(picture, {(x, y): f"({x}, {y})" for x, y in points})
         write_captions(picture, overlay.captions)
         return picture
+
+    @cached_property
+    def _without_text(self) -> Array:
+        return without_text(self.grey)
 
     def _at(self, point: Point) -> tuple[int, int]:
         return round(point[0] * self._scale_x), round(point[1] * self._scale_y)
