@@ -9,6 +9,15 @@ class UsageError(CxrforgeError):
     """An argument is wrong."""
 
 
+class RefusedError(CxrforgeError):
+    """The items failed a check, so no release was written. The report then shows why."""
+
+    def __init__(self, message: str, gate: dict[str, object] | None = None) -> None:
+        super().__init__(message)
+        # As a manifest would hold it, if it was the gate that they failed.
+        self.gate = gate
+
+
 # The code of a file that is sound, and no film: a dose report, say. It is counted, as no error.
 NOT_A_FILM = "not_a_film"
 # The code of an error that cost a film one task, and not the others.

@@ -14,7 +14,7 @@ import filelock
 
 from pipeline.audit.built import Built, record_build
 from pipeline.audit.report import write_report
-from pipeline.common.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError, RefusedError
 from pipeline.common.memory import keep_freed_memory
 from pipeline.engine.mounts import require_every_part, require_source
 from pipeline.engine.plan import Plan
@@ -139,7 +139,13 @@ class Build:
             return summarise(plan, reports, Outcome(notes=notes))
         # If the release is refused, `explain` and `report` must still work on the new tables.
         record_build(plan.out, self._record(Outcome(notes=notes)))
-        outcome = release_stage(plan) if "items" in plan.stages else Outcome()
+        try:
+            outcome = release_stage(plan) if "items" in plan.stages else Outcome()
+        except RefusedError as error:
+            refusal = {"message": str(error), "gate": error.gate}
+            record_build(plan.out, self._record(Outcome(notes=notes)) | {"refusal": refusal})
+            page, _ = write_report(Built(plan.out))
+            raise RefusedError(f"{error}\nThe report is {page}.", error.gate) from None
         outcome.notes = notes + outcome.notes
         record_build(plan.out, self._record(outcome))
         page, report_notes = write_report(Built(plan.out))

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipeline.common.errors import CxrforgeError
+from pipeline.common.errors import CxrforgeError, RefusedError
 from pipeline.common.steps import RunStep, run_directly
 from pipeline.release.contents import Contents
 from pipeline.release.gate.run import Gate, describe_result, run_gate
@@ -117,7 +117,7 @@ def _automatic_version(releases: Path, contents: Contents) -> str:
 def _check_keys(contents: Contents) -> None:
     facts = Facts(contents.material.tables, contents.material.rules, contents.pictures)
     if faults := list(islice(wrong_keys(contents.items, facts), FAULTS_SHOWN)):
-        raise CxrforgeError(
+        raise RefusedError(
             "No release was written, because keys do not follow from the tables:\n  "
             + "\n  ".join(faults)
             + "\nIf you edited a template, undo that. Otherwise report it as a bug in cxrforge."
@@ -127,10 +127,11 @@ def _check_keys(contents: Contents) -> None:
 def _pass_gate(contents: Contents, previous: StoredRelease | None) -> Gate:
     gate = run_gate(contents.items, previous.manifest["gate"]["results"] if previous else ())
     if leaks := sorted(gate.leaks, key=lambda leak: leak["p_value"]):
-        raise CxrforgeError(
+        raise RefusedError(
             "No release was written, because questions can be answered without the image:\n  "
             + "\n  ".join(map(describe_result, leaks[:FAULTS_SHOWN]))
-            + "\nMend that suite's wording or sampling, or leave it out with --suites."
+            + "\nMend that suite's wording or sampling, or leave it out with --suites.",
+            gate.as_manifest(),
         )
     return gate
 
