@@ -22,6 +22,10 @@ def _write(material: Material) -> Draft:
     draft.items += staged_items(chosen, material, draft)
     draft.comparisons = [candidate.row() for candidate in candidates]
     draft.notes = list(_notes(candidates, {each.basis for each in chosen}))
+    draft.notes += [
+        f"{SUITE_NAME}'s language model refused {name}, so its own default was used."
+        for name in reviewer.dropped
+    ]
     return draft
 
 

@@ -82,7 +82,10 @@ class Reviewer:
         path = self._cache / f"{digest(url, self._settings.model, prompt)}.json"
         if path.exists():
             stored = json.loads(path.read_bytes())
-            return str(stored["reply"] if isinstance(stored, dict) else stored)
+            if not isinstance(stored, dict):
+                return str(stored)
+            self.dropped = self.dropped or stored["dropped"]
+            return str(stored["reply"])
         try:
             reply = self._request(prompt)
         except (OpenAIError, AttributeError, IndexError, TypeError, ValueError) as error:
