@@ -12,7 +12,7 @@ commands = typer.Typer()
 FAULTS_SHOWN = 20
 FORMATS = (
     "cxreasonbench, chexstruct, mmxu, chexbench, xpcr, "
-    "huggingface, lmms-eval, vlmevalkit, jsonl, no-pixels or pseudonymous"
+    "huggingface, lmms-eval, vlmevalkit, jsonl, sft, grpo, no-pixels or pseudonymous"
 )
 
 Release = Annotated[
