@@ -41,6 +41,7 @@ def evaluate_release(
     judge: str | None = None,
     judge_url: str | None = None,
     judge_key_variable: str | None = None,
+    carry_over: str | None = None,
 ) -> None:
     """Put a model through a release. The parameters are the flags of `cxrforge evaluate`.
 
