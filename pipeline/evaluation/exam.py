@@ -60,7 +60,7 @@ def open_exam(origin: Path, options: Options, needs_images: bool) -> Exam:
         for item in _selected(release.items, options, origin)
     ]
     for path in sorted({path for item in items for path in item["images"]}) if needs_images else ():
-        release.existing(path)
+        release.require(path)
     image = _sized(partial(shown_image, release), options.image_size)
     has_training = options.split is None and any(i["split"] == "train" for i in release.items)
     notes = ["Training items are left out. --split all includes them."] if has_training else []

@@ -1,7 +1,6 @@
 """The images of an export: overlays are copied, and source films only on request."""
 
 import re
-import shutil
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -35,10 +34,7 @@ class ExportedImages:
         if target.exists():
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        if path in self._release.pictures:
-            shutil.copyfile(self._release.existing(path), target)
-        else:
-            target.write_bytes(self.content(path))
+        target.write_bytes(self.content(path))
 
     def placed(self, path: str, folder: Path) -> str:
         """Its path in the export if it is copied there, or else its path in the source."""

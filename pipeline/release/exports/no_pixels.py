@@ -35,9 +35,9 @@ def render(release: StoredRelease, out: Path) -> list[str]:
         _copy_tables(release, folder)
         for path in release.films:
             release.existing(path)
-        films, pictures = release.films.values(), release.pictures.values()
+        films, pictures = release.films.values(), [release.pictures[path] for path in expected]
         render_pictures(folder, pictures, films, release.source, release.max_pixels)
-        same = sum(file_digest(folder / path) == expected[path] for path in release.pictures)
+        same = sum(file_digest(folder / path) == expected[path] for path in expected)
         manifest = {key: v for key, v in release.manifest.items() if key != "picture_checksums"}
         manifest["source"] = manifest["source"] | {"path": str(release.source)}
         manifest["settings"]["release"]["include_source_images"] = False
@@ -55,7 +55,7 @@ def render(release: StoredRelease, out: Path) -> list[str]:
 
 def _drawn(release: StoredRelease) -> dict[str, str]:
     known = release.manifest.get("picture_checksums") or release.manifest["checksums"]
-    return {path: known[path] for path in release.pictures}
+    return {path: known[path] for path in release.pictures if not release.is_undrawn(path)}
 
 
 def _copy_tables(release: StoredRelease, folder: Path) -> None:
