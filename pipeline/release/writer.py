@@ -14,6 +14,7 @@ from pipeline.common.steps import RunStep, run_directly
 from pipeline.release.contents import Contents
 from pipeline.release.gate.run import Gate, describe_result, run_gate
 from pipeline.release.key_checks import Facts, wrong_keys
+from pipeline.release.landmarks import write_landmarks
 from pipeline.release.manifest import describe, write_manifest
 from pipeline.release.rendering import copy_drawn, render_pictures
 from pipeline.release.stored import EMBEDDED, MANIFEST, StoredRelease, inside
@@ -159,3 +160,5 @@ def _write_files(folder: Path, contents: Contents, previous: StoredRelease | Non
         starts = range(0, len(rows), ROWS_PER_GROUP)
         parts = (pa.Table.from_pylist(rows[at : at + ROWS_PER_GROUP], schema) for at in starts)
         write_parquet(folder / f"{name}.parquet", schema, parts)
+    material = contents.material
+    write_landmarks(folder, contents.items, material.rules.model_dump(), material.tables)
