@@ -92,12 +92,31 @@ def trachea_checks(folder: Path, results: Results) -> Iterator[Check]:
 
 
 def mediastinum_checks(folder: Path, results: Results) -> Iterator[Check]:
+    """Wingspan's lungs end at the mediastinum, so the gap between them is its width."""
     task, errors = "mediastinal_widening", []
     for film, finding in results.findings(task).iterrows():
         row = int(results.landmarks(film, task)["mediastinum_xmin"][1])
-        true_width = bounding_box(_truth(folder, film, "cardiomediastinum")[row : row + 1]).width
-        errors.append(abs(finding["mediastinum_width"] / max(1, true_width) - 1))
-    yield Check(task, "Width against radiologists, median error", *median(errors), at_most=0.08)
+        right, left = (bounding_box(_truth(folder, film, lung)[row : row + 1]) for lung in LUNGS)
+        if right.width and left.width:
+            errors.append(finding["mediastinum_width"] / (left.x_min - right.x_max) - 1)
+    name = "Width against the gap between Wingspan's lungs, median"
+    yield Check(task, f"{name} error", *median(np.abs(errors)), at_most=0.08)
+    yield Check(task, f"{name} excess", *median(errors))
+
+
+def arch_checks(folder: Path, results: Results) -> Iterator[Check]:
+    """The radiologists' outline turns over the aortic arch, inside the superior vena cava.
+
+    So its left edge is the mediastinum's, but its width is not.
+    """
+    task, errors, gaps = "mediastinal_widening", [], []
+    for film, finding in results.findings(task).iterrows():
+        x, y = results.landmarks(film, task)["mediastinum_xmax"]
+        outline = bounding_box(_truth(folder, film, "cardiomediastinum")[int(y) : int(y) + 1])
+        errors.append(abs(finding["mediastinum_width"] / max(1, outline.width) - 1))
+        gaps.append(abs(x - outline.x_max) / finding["mediastinum_width"])
+    yield Check(task, "Width against radiologists' heart and arch, median error", *median(errors))
+    yield Check(task, "Left edge against theirs, median error over the width", *median(gaps))
 
 
 def _true_ratios(folder: Path) -> dict[str, float | None]:

@@ -10,7 +10,7 @@ from pipeline.qc.rules import RuleBook
 from pipeline.segmentation.marks import SIDES, Mark
 from pipeline.segmentation.marks_file import Marked, read_marks_file
 from pipeline.tables.schema import Row
-from pipeline.tasks import all_tasks
+from pipeline.tasks import built_in_tasks
 from pipeline.tasks.criteria import Observation
 from pipeline.tasks.stage import film_anatomy, read_task
 from pipeline.validation.results import Results
@@ -44,7 +44,7 @@ class Readers:
         image = self._results.image_rows[marked.image_id]
         marks = {name: Mark.exact(at) for name, at in marked.points.items() if at is not None}
         anatomy = film_anatomy(image, self._results.mask_rows[marked.image_id], marks)
-        for name, task in all_tasks().items():
+        for name, task in built_in_tasks().items():
             row: Row = {"image_id": marked.image_id, "reader": marked.reader, "task": name}
             if name == "inclusion":
                 yield row | _coverage(marked)

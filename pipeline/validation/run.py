@@ -10,7 +10,7 @@ from pipeline.common.resources import MARKS
 from pipeline.qc.rules import load_rules
 from pipeline.segmentation.backends import open_segmenter
 from pipeline.settings import Settings
-from pipeline.tasks import all_tasks
+from pipeline.tasks import built_in_tasks
 from pipeline.training.splits import Split, image_ids
 from pipeline.validation import against_readers, altered, public_masks, sheets
 from pipeline.validation.check import Check
@@ -54,7 +54,7 @@ def validate(
     built["altered"] = Results.build(out / "altered-films", out / "altered", settings)
 
     checks = list(altered.fault_checks(built["nih"], built["altered"]))
-    for name, task in all_tasks().items():
+    for name, task in built_in_tasks().items():
         checks += geometry_checks(name)
         if (built["nih"].findings(name, passed_only=False)["status"] == "unavailable").all():
             announce(f"{name} is unavailable with this segmenter")
@@ -79,6 +79,8 @@ def _task_checks(
     if task == "cardiomegaly":
         yield from public_masks.wingspan_checks(data / "wingspan", built["wingspan"])
         yield from public_masks.wingspan_reader_checks(data / "wingspan", readers["wingspan"])
+    if task == "mediastinal_widening":
+        yield from public_masks.mediastinum_checks(data / "wingspan", built["wingspan"])
     if task == "inclusion":
         yield from altered.crop_checks(built["altered"])
     if airways := built.get("airways"):
@@ -87,14 +89,14 @@ def _task_checks(
         if task == "trachea_deviation":
             yield from public_masks.trachea_checks(data / "airways", airways)
         if task == "mediastinal_widening":
-            yield from public_masks.mediastinum_checks(data / "airways", airways)
+            yield from public_masks.arch_checks(data / "airways", airways)
     yield from population_checks(task, built["nih"])
     yield from altered.stability_checks(task, built["nih"], built["altered"])
 
 
 def _write_report(out: Path, checks: list[Check], subject: dict[str, str]) -> str:
     missed = {check.task for check in checks if check.decides and not check.met}
-    validated = [name for name in all_tasks() if name not in missed]
+    validated = [name for name in built_in_tasks() if name not in missed]
     lines = [
         ", ".join(f"{key}: `{value}`" for key, value in subject.items()),
         "",
