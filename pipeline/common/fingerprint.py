@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 
 from pipeline.common.resources import PACKAGE
-from pipeline.common.text_files import read_text
 
 # `json.dumps` would make a new encoder for each of a build's millions of digests.
 _as_json = json.JSONEncoder(sort_keys=True, default=str).encode
@@ -50,7 +49,7 @@ def behaviour_digest(paths: Iterable[Path]) -> str:
 
 def source_behaviour(path: Path) -> str:
     """One file without its comments and layout, read anew at each call."""
-    text = read_text(path)
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
     if path.suffix == ".toml":
         return json.dumps(tomllib.loads(text))
     if path.suffix != ".py":

@@ -1,11 +1,15 @@
 """Text as editors and spreadsheets save it."""
 
-import codecs
 import gzip
 import zlib
 from pathlib import Path
 
+from bs4 import UnicodeDammit
+
 from pipeline.common.errors import CxrforgeError
+
+# Latin-1 fits any bytes, so nothing is ever guessed.
+ENCODINGS = ("utf-8", "windows-1252", "latin-1")
 
 
 def read_text(path: Path) -> str:
@@ -32,11 +36,6 @@ def first_line(path: Path) -> str:
 
 
 def decoded(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", errors="replace")
+    """A byte order mark decides. Without one, the first of `ENCODINGS` that fits does."""
+    text = UnicodeDammit(content, user_encodings=ENCODINGS).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")
