@@ -47,9 +47,9 @@ class Case:
 
 
 class Desk:
-    def __init__(self, build_folder: Path, rules: RuleBook) -> None:
+    def __init__(self, build_folder: Path, rules: RuleBook, tables: Tables | None = None) -> None:
         self._folder, self._rules = build_folder, rules
-        self._tables, self._store = Tables(build_folder), Store(build_folder)
+        self._tables, self._store = tables or Tables(build_folder), Store(build_folder)
         self._moving = threading.Lock()
         self._rows = lru_cache(maxsize=64)(self._read_rows)
 
