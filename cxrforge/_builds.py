@@ -54,13 +54,18 @@ def build(
     config: AnyPath | None = None,
     until: str | None = None,
     suites: Sequence[str] = (),
+    fresh: bool = False,
 ) -> Build:
     """Does what `cxrforge build` does, on this machine and without Prefect."""
     settings_file = optional_path(config)
+    settings = load_settings(settings_file)
+    if fresh:
+        release = settings.release.model_copy(update={"fresh": True})
+        settings = settings.model_copy(update={"release": release})
     job = engine.Build(
         as_path(source) if isinstance(source, str | PathLike) else list(map(as_path, source)),
         as_path(out),
-        load_settings(settings_file),
+        settings,
         config=settings_file,
         until=until,
         suites=[suites] if isinstance(suites, str) else suites,

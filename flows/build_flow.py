@@ -52,6 +52,7 @@ def build_cxreasonbench(
     cases: int | str | None = None,
     review: str | None = None,
     accept_drift: bool = False,
+    fresh: bool = False,
 ) -> Summary:
     """Build the tables and a release.
 
@@ -67,13 +68,14 @@ def build_cxreasonbench(
         cases: Cases per task, or "all". Default: 100.
         review: A table of verdicts, saved from the report. It is kept for later builds.
         accept_drift: Write the release even if the settings would withhold it for drift.
+        fresh: Sample anew, keeping no case or split of earlier releases.
     """
     if prepared := prepared_build():
         return _run(*prepared)
     stop_with_serve()
     log_without_tracebacks()
     build = prepare_build(
-        source, out, config, until, suites, workers, version, cases, review, accept_drift
+        source, out, config, until, suites, workers, version, cases, review, accept_drift, fresh
     )
     with build, image_progress(build) as progress:
         return _run(build, progress)

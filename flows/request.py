@@ -44,6 +44,7 @@ def prepare_build(
     cases: int | str | None = None,
     review: str | None = None,
     accept_drift: bool = False,
+    fresh: bool = False,
 ) -> Build:
     config_path = Path(config).expanduser() if config else None
     settings = load_settings(config_path if source or config else DEMO_COHORT / "settings.toml")
@@ -51,6 +52,8 @@ def prepare_build(
         settings = settings.model_copy(update={"workers": workers})
     for flag, key, value in (("version", "version", version), ("cases", "cases_per_task", cases)):
         settings = settings if value is None else _with_release(settings, flag, key, value)
+    if fresh:
+        settings = _with_release(settings, "fresh", "fresh", True)
     if accept_drift:
         drift = settings.drift.model_copy(update={"withhold": False})
         settings = settings.model_copy(update={"drift": drift})

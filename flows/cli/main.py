@@ -82,6 +82,9 @@ def build(
     accept_drift: Annotated[
         bool, typer.Option("--accept-drift", help="Release even if drift would withhold it.")
     ] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Sample anew, keeping no case of earlier releases.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what was recognised, and write nothing.")
     ] = False,
@@ -96,6 +99,7 @@ def build(
         "version": version,
         "cases": cases,
         "accept_drift": accept_drift,
+        "fresh": fresh,
     }
     if not dry_run:
         _run_flow(**parameters, out=out and str(out), review=review and str(review))
