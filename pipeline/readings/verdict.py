@@ -42,10 +42,10 @@ class Verdict:
 
 
 def standing(verdicts: Iterable[Verdict]) -> dict[tuple[str, str], list[Verdict]]:
-    """By case: each reader's last verdict, oldest first, unless she took it back."""
+    """By case: each reader's last verdict and last ruling, oldest first, unless taken back."""
     ordered = sorted(verdicts, key=lambda v: (v.time, DECISIONS.index(v.verdict), v.reader))
     # Files with no reader may come from several people, so one state's cannot replace another's.
-    last = {(v.case, v.reader, v.reader == UNNAMED and v.token): v for v in ordered}
+    last = {(v.case, v.reader, v.adjudicates, v.reader == UNNAMED and v.token): v for v in ordered}
     by_case: dict[tuple[str, str], list[Verdict]] = {}
     for verdict in sorted(last.values(), key=lambda v: (v.time, v.reader, v.token)):
         if verdict.verdict != "withdrawn":

@@ -95,7 +95,7 @@ def test_readers_do_not_overwrite_each_other_and_an_adjudicator_settles(tmp_path
     assert left_out_cases(read_reviews(tables)) == {("cardiomegaly", "00000013")}
     Store(tmp_path).add_verdict("", Verdict(token, "Cy", "accept", "2026-02", adjudicates=True))
     assert state()[1] == "verified"
-    Store(tmp_path).add_verdict("", Verdict(token, "Cy", "withdrawn", "2026-03"))
+    Store(tmp_path).add_verdict("", Verdict(token, "Cy", "withdrawn", "2026-03", adjudicates=True))
     save(tmp_path, "0.csv", f"{header}{token},withdrawn,Ann,2026-01-03,\n")
     assert state() == ({"Bo": "reject", "model:GPT": "reject"}, "rejected")
 
