@@ -1,0 +1,4 @@
+"""Our own networks on a CPU, in ONNX Runtime and without PyTorch.
+
+Their graphs are made from the safetensors when they are loaded, so no exported copy can go stale.
+"""
