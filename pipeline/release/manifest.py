@@ -25,6 +25,7 @@ HOW_IT_WAS_RUN: dict[str, Any] = dict.fromkeys(("source", "out", "workers", "das
 # Those that decode, measure and draw, so that another version can give another result.
 LIBRARIES = (
     "numpy",
+    "onnxruntime",
     "opencv-python-headless",
     "pillow",
     "pydicom",

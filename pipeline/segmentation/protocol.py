@@ -1,8 +1,9 @@
 """What every source of masks provides, and the grid that masks are drawn on."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from pipeline.imaging.arrays import Array, Box, Mask
@@ -64,6 +65,15 @@ Networks = Callable[[str, Array], Array]
 Draw = Callable[[Radiograph, Grid, Networks], Drawn]
 
 
+@dataclass(frozen=True)
+class OwnNetwork:
+    """One of our networks, not yet loaded. A CPU can run these without PyTorch."""
+
+    # A key of `LAYOUTS`, or `SCREEN`.
+    name: str
+    weights: Path
+
+
 class Runner(Protocol):
     """Runs a network on one input at a time, from any thread."""
 
@@ -89,7 +99,7 @@ class Segmenter(Protocol):
 
     def drawing(self, image_id: str) -> Draw: ...
 
-    def networks(self) -> "dict[str, torch.nn.Module]":
+    def networks(self) -> "Mapping[str, OwnNetwork | torch.nn.Module]":
         """By the names that its drawing asks for."""
 
 
@@ -103,6 +113,10 @@ class Lazy(Generic[Loaded]):
         self._load = load
         self._lock = threading.Lock()
         self._loaded: Loaded | None = None
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._loaded is not None
 
     def __call__(self) -> Loaded:
         with self._lock:

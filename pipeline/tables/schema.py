@@ -119,7 +119,7 @@ SCHEMAS: dict[str, pa.Schema] = {
         column("edge_blur", REAL, "Mean width of the undecided band at the outline, in grid cells"),
         column("right_blur", REAL, "That width at the mask's extreme on the patient's right"),
         column("left_blur", REAL, "That width at the mask's extreme on the patient's left"),
-        column("arithmetic", TEXT, "float32, bfloat16 or float16; null without a network"),
+        column("arithmetic", TEXT, "int8, float32, bfloat16 or float16; null without a network"),
     ),
     "landmarks": table(
         IMAGE_ID,

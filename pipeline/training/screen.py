@@ -14,7 +14,8 @@ from pipeline.imaging.arrays import Array, resize
 from pipeline.segmentation.film_masks import FAULTS
 from pipeline.segmentation.marks_file import read_marks_file
 from pipeline.segmentation.network_input import SCREEN_SIZE, network_input
-from pipeline.segmentation.screen import SCALE_SUFFIX, ScreenNetwork
+from pipeline.segmentation.runners.graphs.weights import SCALE_SUFFIX
+from pipeline.segmentation.screen import ScreenNetwork
 from pipeline.training.augment import View, random_framing, regrade, smooth_noise
 from pipeline.training.films import open_film
 from pipeline.training.loop import fit
