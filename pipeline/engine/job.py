@@ -20,7 +20,7 @@ from pipeline.engine.mounts import require_every_part, require_source
 from pipeline.engine.plan import Plan
 from pipeline.engine.publish import error_rows, publish_tables
 from pipeline.engine.releasing import Outcome, release_stage
-from pipeline.engine.shard import ShardReport, refresh_shard, run_shard
+from pipeline.engine.shard import ShardReport, judge_shard, reuse_shard, run_shard
 from pipeline.engine.summary import Summary, summarise
 from pipeline.release.writer import STAGING
 from pipeline.settings import Settings
@@ -87,7 +87,7 @@ class Build:
         """The shards with files to read, the largest first. The others are finished here."""
         plan = self.plan
         with ThreadPoolExecutor(min(REFRESH_THREADS, worker_count(plan.settings.workers))) as pool:
-            reports = pool.map(partial(refresh_shard, plan), plan.shards, plan.shards.values())
+            reports = pool.map(partial(reuse_shard, plan), plan.shards, plan.shards.values())
             try:
                 for report in filter(None, reports):
                     self.accept(report)
@@ -157,12 +157,22 @@ class Build:
         mended: set[Path] = set()
         while True:
             try:
+                self._judge()
                 return publish_tables(self.plan, list(self._reports.values()))
             except DamagedShardError as error:
                 if error.path in mended:
                     raise
                 mended.add(error.path)
                 self.accept(self.run_shard(error.path.stem))
+
+    def _judge(self) -> None:
+        if (findings := self.plan.findings) is None:
+            return
+        reports = list(self._reports.values())
+        with ThreadPoolExecutor(REFRESH_THREADS) as pool:
+            judged = pool.map(partial(judge_shard, self.plan, findings), reports)
+            for report, fingerprint in zip(reports, judged, strict=True):
+                report.fingerprints[findings.name] = fingerprint
 
     def _clear_leftovers(self) -> None:
         """Of a build that was killed. Nothing else writes here while the lock is held."""

@@ -1,57 +1,194 @@
-"""The stages that run image by image: what they need, their fingerprints and their stores."""
+"""The stages of a build, in order. Each has its name, tables, fingerprint and function here."""
 
+import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from pipeline.common.fingerprint import code_digest, digest
+from pipeline.common.steps import RunStep
+from pipeline.engine.stage import Film, FilmStage, Rows, Setup, Stage, StoredStage
+from pipeline.engine.workers.films import FilmFile, FilmJobs
+from pipeline.engine.workers.pool import Worker
+from pipeline.qc.header import rejected_by_header
 from pipeline.qc.rules import RuleBook
-from pipeline.reports.stage import AnnotationStage, ReportFolders
-from pipeline.segmentation.stage import MaskStage
+from pipeline.qc.stage import judge_images
+from pipeline.reports.stage import ReportFolders
 from pipeline.settings import Settings
-from pipeline.sources.files import BUILD_MARKER
-from pipeline.tables.schema import FILE_FACTS, SCHEMAS, TEXT
+from pipeline.sources.views import may_be_frontal
+from pipeline.tables.schema import FILE_FACTS, SCHEMAS, TEXT, Row
 from pipeline.tables.shards import StageStore
-from pipeline.tasks import all_tasks
-from pipeline.tasks.stage import OBSTACLES, geometry_fingerprint, unavailable_tasks
+from pipeline.tasks.stage import OBSTACLES, geometry_fingerprint
 
-STAGES = ("files", "images", "annotations", "masks", "measurements", "findings", "items")
-STAGE_OF_TABLE = {
-    "images": "images",
-    "labels": "images",
-    "boxes": "images",
-    "attributes": "images",
-    "source_questions": "images",
-    "reports": "annotations",
-    "mentions": "annotations",
-    "region_boxes": "annotations",
-    "statements": "annotations",
-    "masks": "masks",
-    "landmarks": "measurements",
-    "measurements": "measurements",
-    "qc": "findings",
-    "findings": "findings",
-    "comparisons": "items",
-    "sampling": "items",
-    "reviews": "items",
-    "items": "items",
-}
-STORED_TABLES = {
-    "files": {"files": pa.schema([("sha256", TEXT)]), "errors": SCHEMAS["errors"]},
-    "images": {"images": FILE_FACTS, "errors": SCHEMAS["errors"]},
-    "annotations": {
-        name: SCHEMAS[name]
-        for name in ("reports", "mentions", "region_boxes", "statements", "errors")
-    },
-    "masks": {name: SCHEMAS[name] for name in ("masks", "landmarks", "measurements", "errors")},
-    "measurements": {name: SCHEMAS[name] for name in ("landmarks", "measurements")}
-    | {"obstacles": OBSTACLES, "errors": SCHEMAS["errors"]},
-    "findings": {name: SCHEMAS[name] for name in ("qc", "findings")},
-}
+if TYPE_CHECKING:
+    from pipeline.engine.plan import Plan
+    from pipeline.engine.releasing import Outcome
 
 
-class Stages:
-    """It knows no list of films, so a machine of a cluster can make its own."""
+def _schemas(*names: str) -> dict[str, pa.Schema]:
+    return {name: SCHEMAS[name] for name in names}
+
+
+def _file(film: Film, settings: Settings) -> FilmFile:
+    return film.path, film.checksum, settings.images.max_pixels
+
+
+class Files(FilmStage):
+    name = "files"
+    stored = {"files": pa.schema([("sha256", TEXT)])} | _schemas("errors")
+
+    def fingerprint(self) -> None:
+        """No code or setting changes a checksum."""
+
+    def inputs(self, film: Film) -> list[object]:
+        """A file is read again only if it was touched. `ctime` shows that even after `cp -p`."""
+        try:
+            status = os.stat(film.path)
+        except OSError:
+            return [film.record.path]
+        return [film.record.path, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+    def run(self, film: Film, worker: Worker) -> Rows:
+        rows: Rows = worker.do(FilmJobs.checksum, film.path)
+        return rows
+
+
+class Images(FilmStage):
+    name = "images"
+    tables = ("images", "labels", "boxes", "attributes", "source_questions")
+    stored = {"images": FILE_FACTS} | _schemas("errors")
+
+    def fingerprint(self) -> str:
+        code = code_digest("imaging/*.py", "engine/workers/films.py")
+        return digest(code, self.setup.settings.images.max_pixels)
+
+    def inputs(self, film: Film) -> list[object]:
+        return [film.checksum]
+
+    def run(self, film: Film, worker: Worker) -> Rows:
+        rows: Rows = worker.do(FilmJobs.describe, film.image_id, _file(film, self.setup.settings))
+        return rows
+
+
+class Annotations(FilmStage):
+    name = "annotations"
+    tables = ("reports", "mentions", "region_boxes", "statements")
+    stored = _schemas(*tables, "errors")
+    errors_fail_the_film = False
+
+    def fingerprint(self) -> str:
+        return code_digest("reports/*.py", "reports/*.toml")
+
+    def inputs(self, film: Film) -> list[object]:
+        frame = ("width", "height", "original_width", "original_height")
+        files = self.setup.annotations.state(film.record, film.image)
+        return [files, [film.image[column] for column in frame]]
+
+    def run(self, film: Film, worker: Worker) -> Rows:
+        return self.setup.annotations.run(film.record, film.image)
+
+
+class Masks(FilmStage):
+    name = "masks"
+    tables = ("masks",)
+    # A landmark network also places marks, and the screen gives measurements.
+    stored = _schemas("masks", "landmarks", "measurements", "errors")
+    varies = True
+
+    def fingerprint(self) -> str:
+        return self.setup.mask_stage.fingerprint
+
+    def applies_to(self, film: Film) -> bool:
+        return not film.image["modality"]
+
+    def inputs(self, film: Film) -> list[object]:
+        stored_masks = self.setup.mask_stage.segmenter.stored_version(film.image_id)
+        return [film.versions[Images.name], self._is_wanted(film), stored_masks]
+
+    def run(self, film: Film, worker: Worker) -> Rows:
+        if not self._is_wanted(film):
+            return {}
+        drawing = self.setup.mask_stage.segmenter.drawing(film.image_id)
+        file = _file(film, self.setup.settings)
+        rows: Rows = worker.do(FilmJobs.segment, film.image_id, file, drawing)
+        film.was_segmented = True
+        return rows | {"masks": [row | {"arithmetic": worker.arithmetic} for row in rows["masks"]]}
+
+    def _is_wanted(self, film: Film) -> bool:
+        is_frontal = may_be_frontal(film.image["stated_view"])
+        return is_frontal and not rejected_by_header(film.image, self.setup.rules)
+
+
+class Measurements(FilmStage):
+    name = "measurements"
+    tables = ("landmarks", "measurements")
+    stored = _schemas(*tables) | {"obstacles": OBSTACLES} | _schemas("errors")
+
+    def fingerprint(self) -> str:
+        return digest(geometry_fingerprint(), self.setup.unavailable)
+
+    def applies_to(self, film: Film) -> bool:
+        return Masks.name in film.versions
+
+    def inputs(self, film: Film) -> list[object]:
+        shape = film.image["original_width"], film.image["original_height"]
+        return [film.versions[Images.name], film.versions[Masks.name], shape]
+
+    def run(self, film: Film, worker: Worker) -> Rows:
+        masks, marks = film.rows(Masks.name, "masks"), film.rows(Masks.name, "landmarks")
+        rows: Rows = {"landmarks": [], "measurements": []}
+        if masks:
+            tasks = [task.name for task in self.setup.tasks]
+            rows = worker.do(FilmJobs.measure, film.image, masks, marks, tasks)
+        return rows | {table: film.rows(Masks.name, table) + rows[table] for table in self.tables}
+
+
+class Findings(StoredStage):
+    """Runs on a whole shard at once, so that a changed rule costs seconds."""
+
+    name = "findings"
+    tables = ("qc", "findings")
+    stored = _schemas(*tables)
+
+    def fingerprint(self) -> str:
+        code = code_digest("qc/*.py", "tasks/*.py", "sources/views.py")
+        return digest(code, self.setup.rules.model_dump(include={"image", "tasks"}))
+
+    def applies_to(self, film: Film) -> bool:
+        return Measurements.name in film.versions
+
+    def inputs(self, film: Film) -> list[object]:
+        image = film.image
+        return [film.versions[Measurements.name], image["stated_view"], image["age_years"]]
+
+    def run(
+        self, images: list[Row], measurements: pa.Table, obstacles: pa.Table
+    ) -> dict[str, pa.Table]:
+        setup = self.setup
+        return judge_images(images, measurements, obstacles, setup.rules, setup.unavailable)
+
+
+class Items(Stage):
+    """Runs on the published tables. What it keeps is the release, with its own fingerprints."""
+
+    name = "items"
+    tables = ("comparisons", "sampling", "reviews", "items")
+
+    @staticmethod
+    def run(plan: "Plan", step: RunStep) -> "Outcome":
+        # It imports this module, and much that a machine of a cluster never needs.
+        from pipeline.engine.releasing import release_stage
+
+        return release_stage(plan, step)
+
+
+STAGES: tuple[type[Stage], ...] = (Files, Images, Annotations, Masks, Measurements, Findings, Items)
+STAGE_OF_TABLE = {table: stage.name for stage in STAGES for table in stage.tables}
+
+
+class Stages(Setup):
+    """Those up to `last_stage`. It knows no list of films, so any machine can make its own."""
 
     def __init__(
         self,
@@ -62,29 +199,16 @@ class Stages:
         last_stage: str,
         report_folders: ReportFolders,
     ) -> None:
-        self.source, self.out, self.settings, self.rules = source, out, settings, rules
-        self.stages = STAGES[: STAGES.index(last_stage) + 1]
-        self.report_folders = report_folders
-        self.annotations = AnnotationStage(source, report_folders, settings.annotations)
-        self.mask_stage = MaskStage(settings.segmenter)
+        super().__init__(source, out, settings, rules, report_folders)
+        names = [stage.name for stage in STAGES]
+        self.stages = names[: names.index(last_stage) + 1]
+        stored = [stage(self) for stage in STAGES if issubclass(stage, StoredStage)]
+        self.fingerprints = {each.name: own for each in stored if (own := each.fingerprint())}
+        to_run = [stage for stage in stored if stage.name in self.stages]
+        self.stores = {each.name: StageStore(self.work / each.name, each.stored) for each in to_run}
+        self.film_stages = [stage for stage in to_run if isinstance(stage, FilmStage)]
+        self.findings = next((stage for stage in to_run if isinstance(stage, Findings)), None)
 
-        drawn = self.mask_stage.segmenter.structures
-        self.unavailable = unavailable_tasks(drawn, settings.segmenter.kind)
-        self.tasks = [task for name, task in all_tasks().items() if name not in self.unavailable]
-        judging_code = code_digest("qc/*.py", "tasks/*.py", "sources/views.py")
-        self.fingerprints = {
-            "images": digest(
-                code_digest("imaging/*.py", "engine/workers/films.py"), settings.images.max_pixels
-            ),
-            "annotations": code_digest("reports/*.py", "reports/*.toml"),
-            "masks": self.mask_stage.fingerprint,
-            "measurements": digest(geometry_fingerprint(), self.unavailable),
-            "findings": digest(judging_code, self.rules.model_dump(include={"image", "tasks"})),
-        }
-
-        self.work = self.out / BUILD_MARKER
-        self.stores = {
-            stage: StageStore(self.work / stage, tables)
-            for stage, tables in STORED_TABLES.items()
-            if stage in self.stages
-        }
+    def key(self, stage: StoredStage, film: Film) -> str:
+        """Under which the stage's rows for the film are kept."""
+        return digest(self.fingerprints.get(stage.name), stage.inputs(film))

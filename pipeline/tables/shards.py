@@ -160,10 +160,6 @@ class StoredShard:
             self._known_rows[table] = self._known(table).to_pylist()
         return self._known_rows[table][self._reused[image_id]]
 
-    def table(self, table: str) -> pa.Table:
-        """Every current image's rows."""
-        return flattened(self._gathered(table, sorted(self._current().items())))
-
     def save(self, unreadable: Collection[str] = ()) -> str:
         """Returns a fingerprint of the content. The `unreadable` films keep their old results."""
         current = self._current()

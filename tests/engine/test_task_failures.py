@@ -14,8 +14,8 @@ class InThisProcess:
     def __init__(self, runner, seconds):
         self._jobs = FilmJobs(lambda network, inputs: runner(network)(inputs))
 
-    def do(self, name, *arguments):
-        return getattr(self._jobs, name)(*arguments)
+    def do(self, job, *arguments):
+        return job(self._jobs, *arguments)
 
     def release(self):
         pass

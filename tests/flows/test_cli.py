@@ -24,7 +24,7 @@ CHECKOUT = Path(__file__).parents[2]
 def test_a_killed_build_resumes_quietly_and_gives_the_same_tables(demo, tmp_path, environment):
     command = ["cxrforge", "build", DEMO_COHORT, "--out", tmp_path, "--workers", "1"]
     with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as first:
-        eventually(lambda: list(tmp_path.glob(".cxrforge/findings/[01].parquet")))
+        eventually(lambda: list(tmp_path.glob(".cxrforge/measurements/[01].parquet")))
         first.kill()
     assert not (tmp_path / "releases").exists()
 

@@ -108,7 +108,7 @@ def test_serve_killed_in_a_run_starts_again_and_runs_take_turns(demo, tmp_path, 
     shutil.copytree(DEMO_COHORT, tmp_path / "source")
     with served.running() as process:
         cut_short = served.due_now(workers=1)
-        eventually(lambda: list(tmp_path.glob("built/.cxrforge/findings/[01].parquet")))
+        eventually(lambda: list(tmp_path.glob("built/.cxrforge/measurements/[01].parquet")))
         family = psutil.Process(process.pid).children(recursive=True)
         process.kill()
     eventually(lambda: all(not p.is_running() or p.status() == "zombie" for p in family))

@@ -11,7 +11,8 @@ import pytest
 
 from pipeline.common.errors import CxrforgeError
 from pipeline.engine import Build
-from pipeline.engine.stages import STORED_TABLES
+from pipeline.engine.stage import StoredStage
+from pipeline.engine.stages import STAGES
 from pipeline.release.stored import StoredRelease
 from pipeline.release.verify import faults
 from pipeline.settings import Settings
@@ -19,9 +20,10 @@ from pipeline.tables import files, shards
 from tests.support import assert_same_build, build, contents_of, table
 
 CHECKOUT = Path(__file__).parents[2]
+STORED = [stage.name for stage in STAGES if issubclass(stage, StoredStage)]
 # Where each step of a build writes, in order.
 PLACES = [
-    *(f".cxrforge/{stage}/" for stage in STORED_TABLES),
+    *(f".cxrforge/{stage}/" for stage in STORED),
     "tables/qc/",
     "tables/sampling/",
     ".cxrforge/release/",
@@ -89,7 +91,7 @@ def test_the_command_explains_a_write_that_the_system_refuses(films, out, tmp_pa
     assert contents_of(out, "tables", "releases") == before
 
 
-@pytest.mark.parametrize("stage", STORED_TABLES)
+@pytest.mark.parametrize("stage", STORED)
 @pytest.mark.parametrize("damage", ["cut short", "emptied", "rotten"])
 def test_a_damaged_shard_is_made_again(films, undisturbed, out, stage, damage):
     shard = out / ".cxrforge" / stage / "0.parquet"

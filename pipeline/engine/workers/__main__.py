@@ -28,7 +28,7 @@ class Service:
             job, arguments, self._seconds = self._receive()
             self._start_the_clock()
             try:
-                reply = DONE, getattr(self._jobs, job)(*arguments)
+                reply = DONE, job(self._jobs, *arguments)
             except ImageError as error:
                 reply = BAD_IMAGE, (error.code, str(error), error.retry)
             # One film's surprise must not end a night's build. It is reported, with its cause.
