@@ -4,12 +4,10 @@ from pathlib import Path
 
 import timm
 import torch
-from safetensors.torch import load_file
 
 from pipeline.segmentation.film_masks import FAULTS
 from pipeline.segmentation.network_input import CHANNELS
-
-SCALE_SUFFIX = ".scale"
+from pipeline.segmentation.runners.graphs.weights import Weights
 
 
 class ScreenNetwork(torch.nn.Module):
@@ -30,13 +28,7 @@ class ScreenNetwork(torch.nn.Module):
         return logits
 
 
-def load_screen(weights: Path) -> ScreenNetwork:
-    network, stored = ScreenNetwork(), load_file(weights)
-    # Kernels are stored as 8-bit integers with a scale for each filter.
-    network.load_state_dict(
-        {
-            name: stored[name] * stored.get(f"{name}{SCALE_SUFFIX}", 1)
-            for name in network.state_dict()
-        }
-    )
+def load_screen(path: Path) -> ScreenNetwork:
+    network, weights = ScreenNetwork(), Weights(path)
+    network.load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})
     return network

@@ -11,7 +11,8 @@ from torch import nn
 
 from pipeline.common.errors import CxrforgeError
 from pipeline.segmentation import device
-from pipeline.segmentation.runners import cpu, open_runner
+from pipeline.segmentation.runners import cpu
+from pipeline.segmentation.runners.choice import open_runner
 from pipeline.segmentation.runners.cpu import CpuRunner
 from pipeline.segmentation.runners.folding import with_batch_norm_folded
 from pipeline.segmentation.runners.gpu import GpuRunner
@@ -95,6 +96,7 @@ def test_fast_arithmetic_finds_what_float32_does(small_source, tmp_path):
         build(small_source, tmp_path / precision, "findings", segmenter={"precision": precision})
     fast, exact = (table(tmp_path / name, "findings") for name in ("fast", "float32"))
     assert set(table(tmp_path / "float32", "masks")["arithmetic"]) == {"float32"}
+    assert "float32" not in set(table(tmp_path / "fast", "masks")["arithmetic"])
     assert ((fast["value"] - exact["value"]).abs() <= exact["uncertainty"])[
         exact["qc_passed"]
     ].all()
@@ -149,14 +151,15 @@ def test_mixed_precision_is_used_and_a_film_that_overflows_it_is_run_in_float32(
 def test_every_visible_gpu_is_offered(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
-    assert list(map(str, device.visible_gpus())) == ["cuda:0", "cuda:1", "cuda:2"]
-    assert open_runner(small_network(), SegmenterSettings()).arithmetic == "float16"
+    gpus = device.visible_gpus()
+    assert list(map(str, gpus)) == ["cuda:0", "cuda:1", "cuda:2"]
+    assert open_runner(small_network(), gpus, SegmenterSettings()).arithmetic == "float16"
     exact = SegmenterSettings(precision="float32")
-    assert open_runner(small_network(), exact).arithmetic == "float32"
+    assert open_runner(small_network(), gpus, exact).arithmetic == "float32"
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_a_real_gpu_agrees_with_the_processor():
     expected = [exactly(small_network(), film) for film in FILMS]
-    found = run_all(open_runner(small_network(), SegmenterSettings()))
+    found = run_all(open_runner(small_network(), device.visible_gpus(), SegmenterSettings()))
     np.testing.assert_allclose(found, expected, atol=0.01)

@@ -6,7 +6,6 @@ up. Both place marks, and the remaining structures are sketched from those.
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,12 +16,18 @@ from pipeline.imaging.radiograph import Radiograph
 from pipeline.segmentation.heatmaps import read_marks
 from pipeline.segmentation.marks import CHEST, LAYOUTS, MEDIASTINUM, SIDES, Mark
 from pipeline.segmentation.network_input import close_up_input, close_up_window, input_from_ranks
-from pipeline.segmentation.protocol import CLOSE_UP, SEGMENTER, Draw, Drawn, Grid, Networks, Region
+from pipeline.segmentation.protocol import (
+    CLOSE_UP,
+    SEGMENTER,
+    Draw,
+    Drawn,
+    Grid,
+    Networks,
+    OwnNetwork,
+    Region,
+)
 from pipeline.segmentation.regions import region_from_logits
 from pipeline.segmentation.sketches import SKETCHED, sketch_structures
-
-if TYPE_CHECKING:
-    import torch
 
 # What a drawing calls each network, with the name of its layout and its file.
 NETWORKS = {SEGMENTER: "chest", CLOSE_UP: "mediastinum"}
@@ -105,9 +110,5 @@ class LandmarkNetworks:
     def drawing(self, image_id: str) -> Draw:
         return LandmarkDrawing()
 
-    def networks(self) -> "dict[str, torch.nn.Module]":
-        from pipeline.segmentation.landmark_network import load_network
-
-        return {
-            role: load_network(LAYOUTS[name], self._files[name]) for role, name in NETWORKS.items()
-        }
+    def networks(self) -> dict[str, OwnNetwork]:
+        return {role: OwnNetwork(name, self._files[name]) for role, name in NETWORKS.items()}

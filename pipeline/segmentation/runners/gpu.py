@@ -19,7 +19,7 @@ class Gpu:
         self, network: torch.nn.Module, device: torch.device, batch_size: int, mixed: bool
     ) -> None:
         self.batch_size, self._device, self._mixed = batch_size, device, mixed
-        self._network = copy.deepcopy(network)
+        self._network, self._has_weights = copy.deepcopy(network), False
 
     def run(self, inputs: list[Array]) -> list[Array]:
         outputs: list[Array] = []
@@ -51,8 +51,13 @@ class Gpu:
 
     def _forward(self, batch: Array, mixed: bool) -> torch.Tensor:
         device, layout = self._device, torch.channels_last
-        # Here, since even the weights may not fit. It costs nothing once they have moved.
-        self._network.to(device, memory_format=layout)  # type: ignore[call-overload]
+        # Here, since even the weights may not fit.
+        if not self._has_weights:
+            self._network.to(device, memory_format=layout)  # type: ignore[call-overload]
+            self._has_weights = True
+        if not mixed:
+            # Left to itself, a recent card rounds float32 to TF32's 10 bits.
+            torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
         with torch.no_grad(), torch.autocast(device.type, torch.float16, enabled=mixed):
             outputs: torch.Tensor = self._network(
                 torch.from_numpy(batch).to(device, memory_format=layout)
