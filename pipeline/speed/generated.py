@@ -4,7 +4,7 @@ The files are links to a few real films. Each gets the stored masks and measurem
 that it links to, so that no network need run, and the build takes them for its own.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from pipeline.common.fingerprint import digest
 from pipeline.engine import Build, run_build
 from pipeline.engine.shard import ShardRun
 from pipeline.engine.stages import Stages
+from pipeline.engine.workers.films import FilmJobs
 from pipeline.engine.workers.pool import Worker
 from pipeline.settings import Settings
 from pipeline.sources.listing import Record
@@ -80,16 +81,18 @@ class _Replay(Worker):
         self._rows["obstacles"] = _obstacles(real)
         self._original = ""
 
-    def do(self, job: str, *arguments: Any) -> dict[str, list[Row]]:
-        if job == "checksum":
+    def do(self, job: Callable[..., Any], *arguments: Any) -> dict[str, list[Row]]:
+        if job is FilmJobs.checksum:
             self._original = Path(arguments[0]).readlink().stem
             return {"files": [self._images[self._original]]}
-        name = arguments[0]["image_id"] if job == "measure" else arguments[0]
+        name = arguments[0]["image_id"] if job is FilmJobs.measure else arguments[0]
         owner = {"image_id": name}
-        if job == "describe":
+        if job is FilmJobs.describe:
             facts = {c: self._images[self._original][c] for c in ("width", "height", "sha256")}
             return {"images": [facts | owner | {"pixel_digest": digest(name)}]}
-        tables = ("masks",) if job == "segment" else ("landmarks", "measurements", "obstacles")
+        tables = (
+            ("masks",) if job is FilmJobs.segment else ("landmarks", "measurements", "obstacles")
+        )
         return {"landmarks": [], "measurements": []} | {
             table: [row | owner for row in self._rows[table].get(self._original, [])]
             for table in tables
