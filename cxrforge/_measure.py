@@ -23,7 +23,6 @@ from pipeline.imaging.radiograph import Radiograph, read_radiograph
 from pipeline.imaging.rle import decode_mask
 from pipeline.qc.rules import load_rules
 from pipeline.qc.stage import judge_images
-from pipeline.segmentation.protocol import SCREEN
 from pipeline.segmentation.stage import MaskStage
 from pipeline.settings import SegmenterSettings, Settings, load_settings
 from pipeline.sources.files import without_extension
@@ -138,11 +137,5 @@ def _rows(
 
 @lru_cache(maxsize=2)
 def _mask_stage(settings: SegmenterSettings) -> MaskStage:
-    """Loading the networks takes seconds, so they are kept."""
-    import torch
-
-    stage, threads = MaskStage(settings), torch.get_num_threads()
-    stage.runner(SCREEN)
-    # A build gives each network one thread. The caller's own models should keep all of theirs.
-    torch.set_num_threads(threads)
-    return stage
+    """Loading the networks takes a while, so they are kept."""
+    return MaskStage(settings, one_film_at_a_time=True)

@@ -59,6 +59,9 @@ def train(
     with plain_failures():
         if kept_marks == bool(points or masks):
             raise UsageError("Give --points or --masks to fine-tune, or else --kept-marks.")
+        from pipeline.segmentation.device import require_torch
+
+        require_torch("Training")
         from pipeline.common.resources import WEIGHTS
         from pipeline.training.run import train as run_training
 

@@ -1,6 +1,6 @@
 """Builds that are sent SIGKILL in the middle of a write, one for each line of standard input.
 
-Each is a fork of this process, which spares importing PyTorch a score of times.
+Each is a fork of this process, which spares the imports a score of times.
 """
 
 import os
@@ -8,9 +8,9 @@ import signal
 import sys
 from pathlib import Path
 
-import segmentation_models_pytorch  # noqa: F401
 import sklearn.linear_model  # noqa: F401
 
+import pipeline.segmentation.runners.graphs.runner  # noqa: F401
 from pipeline.tables import files
 from tests.support import build
 

@@ -1,8 +1,9 @@
 """The models that can be evaluated."""
 
+import importlib.util
 import os
 
-from pipeline.common.errors import UsageError
+from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.evaluation.models.builtin import BUILT_IN
 from pipeline.evaluation.models.protocol import Model
 from pipeline.evaluation.options import LOCAL_PREFIX, Options
@@ -45,6 +46,8 @@ def open_model(options: Options) -> Model:
 
         return ServedModel(options)
     if is_local:
+        if importlib.util.find_spec("torch") is None:
+            raise CxrforgeError('Local models need PyTorch. Install "cxrforge[local]".')
         from pipeline.evaluation.models.local import LocalModel
 
         return LocalModel(options.model.removeprefix(LOCAL_PREFIX), options)
