@@ -29,6 +29,7 @@ class Order:
             plan.rules,
             plan.stages[-1],
             plan.report_folders,
+            plan.readers,
         )
         self._fingerprints = plan.fingerprints
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from pipeline.engine.workers.pool import Worker
 from pipeline.qc.rules import RuleBook
+from pipeline.readings.readers import Readers
 from pipeline.reports.stage import AnnotationStage, ReportFolders
 from pipeline.segmentation.stage import MaskStage
 from pipeline.settings import Settings
@@ -20,6 +21,7 @@ from pipeline.sources.listing import Record
 from pipeline.tables.schema import Row
 from pipeline.tables.shards import StoredShard
 from pipeline.tasks import all_tasks
+from pipeline.tasks.own import use_own_tasks
 from pipeline.tasks.stage import unavailable_tasks
 
 # By table.
@@ -36,7 +38,11 @@ class Setup:
         settings: Settings,
         rules: RuleBook,
         report_folders: ReportFolders,
+        readers: Readers | None = None,
     ) -> None:
+        """A machine of a cluster is given `readers`, so that all work from the same verdicts."""
+        use_own_tasks(settings.tasks_dir)
+        self.readers = readers or Readers(out)
         self.source, self.out, self.settings, self.rules = source, out, settings, rules
         self.work = out / BUILD_MARKER
         self.report_folders = report_folders

@@ -14,6 +14,7 @@ from pipeline.engine.workers.pool import Worker
 from pipeline.qc.header import rejected_by_header
 from pipeline.qc.rules import RuleBook
 from pipeline.qc.stage import judge_images
+from pipeline.readings.readers import Readers
 from pipeline.reports.stage import ReportFolders
 from pipeline.settings import Settings
 from pipeline.sources.views import may_be_frontal
@@ -133,14 +134,20 @@ class Measurements(FilmStage):
 
     def inputs(self, film: Film) -> list[object]:
         shape = film.image["original_width"], film.image["original_height"]
-        return [film.versions[Images.name], film.versions[Masks.name], shape]
+        corrections = self.setup.readers.corrected_points(film.image)
+        return [film.versions[Images.name], film.versions[Masks.name], shape, corrections]
 
     def run(self, film: Film, worker: Worker) -> Rows:
         masks, marks = film.rows(Masks.name, "masks"), film.rows(Masks.name, "landmarks")
         rows: Rows = {"landmarks": [], "measurements": []}
         if masks:
-            tasks = [task.name for task in self.setup.tasks]
-            rows = worker.do(FilmJobs.measure, film.image, masks, marks, tasks)
+            setup, image = self.setup, film.image
+            tasks, corrections = (
+                [t.name for t in setup.tasks],
+                setup.readers.corrected_points(image),
+            )
+            own = setup.settings.tasks_dir and str(setup.settings.tasks_dir.absolute())
+            rows = worker.do(FilmJobs.measure, image, masks, marks, tasks, own, corrections)
         return rows | {table: film.rows(Masks.name, table) + rows[table] for table in self.tables}
 
 
@@ -159,14 +166,17 @@ class Findings(StoredStage):
         return Measurements.name in film.versions
 
     def inputs(self, film: Film) -> list[object]:
-        image = film.image
-        return [film.versions[Measurements.name], image["stated_view"], image["age_years"]]
+        stated = film.image["stated_view"], film.image["age_years"]
+        verified = self.setup.readers.verified_keys(film.image_id)
+        return [film.versions[Measurements.name], *stated, verified]
 
     def run(
         self, images: list[Row], measurements: pa.Table, obstacles: pa.Table
     ) -> dict[str, pa.Table]:
-        setup = self.setup
-        return judge_images(images, measurements, obstacles, setup.rules, setup.unavailable)
+        setup, ids = self.setup, (image["image_id"] for image in images)
+        verified = {name: keys for name in ids if (keys := setup.readers.verified_keys(name))}
+        rules, unavailable = setup.rules, setup.unavailable
+        return judge_images(images, measurements, obstacles, rules, unavailable, verified)
 
 
 class Items(Stage):
@@ -198,8 +208,9 @@ class Stages(Setup):
         rules: RuleBook,
         last_stage: str,
         report_folders: ReportFolders,
+        readers: Readers | None = None,
     ) -> None:
-        super().__init__(source, out, settings, rules, report_folders)
+        super().__init__(source, out, settings, rules, report_folders, readers)
         names = [stage.name for stage in STAGES]
         self.stages = names[: names.index(last_stage) + 1]
         stored = [stage(self) for stage in STAGES if issubclass(stage, StoredStage)]

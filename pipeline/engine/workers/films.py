@@ -12,6 +12,7 @@ from pipeline.segmentation.film_masks import segment_film
 from pipeline.segmentation.protocol import Draw, Networks
 from pipeline.tables.schema import Row
 from pipeline.tasks import all_tasks
+from pipeline.tasks.own import use_own_tasks
 from pipeline.tasks.stage import measure_image
 
 Rows = dict[str, list[Row]]
@@ -44,10 +45,21 @@ class FilmJobs:
         self._mask_rows = rows["masks"]
         return rows
 
-    def measure(self, image: Row, masks: list[Row], marks: list[Row], tasks: list[str]) -> Rows:
+    def measure(
+        self,
+        image: Row,
+        masks: list[Row],
+        marks: list[Row],
+        tasks: list[str],
+        tasks_dir: str | None = None,
+        corrections: dict[str, Row] | None = None,
+    ) -> Rows:
+        if tasks_dir:
+            use_own_tasks(tasks_dir)
         is_last = list(map(_outline, masks)) == list(map(_outline, self._mask_rows))
         chosen = [all_tasks()[name] for name in tasks]
-        return measure_image(image, masks, chosen, self._masks if is_last else None, marks)
+        decoded = self._masks if is_last else None
+        return measure_image(image, masks, chosen, decoded, marks, corrections)
 
 
 @lru_cache(maxsize=1)
