@@ -84,7 +84,7 @@ const Viewer = (() => {
       }
       for (const [id, point] of Object.entries(points).filter(([id]) => this.isShown(id))) {
         const handle = this.handles.get(id) ?? this.addHandle(id, point.label);
-        for (const state of ["movable", "unseen", "from"]) handle.classList.toggle(`viewer-${state}`, Boolean(point[state]));
+        for (const state of ["movable", "minor", "unseen", "from"]) handle.classList.toggle(`viewer-${state}`, Boolean(point[state]));
         if (point.movable) filled(handle, { tabindex: 0, role: "button" }, []);
         else for (const name of ["tabindex", "role"]) handle.removeAttribute(name);
       }
@@ -98,8 +98,9 @@ const Viewer = (() => {
 
     addHandle(id, label) {
       const handle = svg("g", { class: "viewer-point", "data-point": id, "aria-label": label },
-        svg("circle", { class: "viewer-ring", r: 8 }), svg("circle", { class: "viewer-dot", r: 2.5 }), svg("text", { y: -14 }, label));
+        svg("circle", { class: "viewer-ring", r: 8 }), svg("circle", { class: "viewer-dot", r: 2.5 }), svg("text", { y: -26 }, label));
       handle.addEventListener("focus", () => this.viewer.options.onSelect?.(id, this.index));
+      handle.addEventListener("keydown", (event) => event.key === "Escape" && handle.blur());
       handle.addEventListener("keydown", (event) => this.nudge(id, event));
       this.points.append(handle);
       this.handles.set(id, handle);
@@ -140,13 +141,23 @@ const Viewer = (() => {
       const [[x1, y1], [x2, y2]] = [places[0], places.at(-1)];
       const shape = (d, ...more) => svg("g", { class: `viewer-${kind}${reference ? " viewer-reference" : ""}` }, svg("path", { d }), ...more);
       if (kind === "box") return shape(`M${x1} ${y1}H${x2}V${y2}H${x1}Z`);
-      if (kind !== "width") return shape(`M${places.join("L")}`);
+      const { millimetres, aspect } = this.geometry;
+      const text = (x, y, words) => svg("text", { x, y }, words);
+      const length = (pixels) => (millimetres ? `${Math.round(pixels * millimetres)} mm` : `${Math.round(pixels)} px`);
+      const through = `M${places.join("L")}`;
+      if (kind === "ruler") {
+        const pixels = Math.hypot(ends[1].x - ends[0].x, (ends[1].y - ends[0].y) * aspect);
+        return shape(through, text((x1 + x2) / 2, (y1 + y2) / 2 - 7, length(pixels)));
+      }
+      if (kind === "angle") {
+        const [x, y] = places[1];
+        const degrees = Math.abs(Math.atan2(y1 - y, x1 - x) - Math.atan2(y2 - y, x2 - x)) * (180 / Math.PI);
+        return shape(through, text(x, y + 28, `${Math.round(Math.min(degrees, 360 - degrees))}°`));
+      }
+      if (kind !== "width") return shape(through);
       const y = Math.min(y1, y2);
-      const pixels = Math.abs(ends[1].x - ends[0].x);
-      const { millimetres } = this.geometry;
-      const length = millimetres ? `${Math.round(pixels * millimetres)} mm` : `${Math.round(pixels)} px`;
       // Two widths often lie at one level, so one label goes below its line.
-      const label = svg("text", { x: (x1 + x2) / 2, y: reference ? y + 17 : y - 7 }, length);
+      const label = text((x1 + x2) / 2, reference ? y + 17 : y - 7, length(Math.abs(ends[1].x - ends[0].x)));
       return shape(`M${x1} ${y}H${x2}M${x1} ${y - TICK}V${y1 + TICK}M${x2} ${y - TICK}V${y2 + TICK}`, label);
     }
 
@@ -316,6 +327,12 @@ const Viewer = (() => {
     /** Changes one film's overlays, and keeps its zoom and pan. */
     setGeometry(geometry, film = 0) {
       this.panes[film]?.setGeometry(geometry);
+    }
+
+    /** The film that was last touched, the point at the middle of its view, and the view's width. */
+    get focus() {
+      const { index, centre, size, zoom } = this.active;
+      return { film: index, x: centre[0] * size[0], y: centre[1] * size[1], width: size[0] / zoom, size };
     }
 
     focusPoint(id, film = 0) {
