@@ -1,4 +1,3 @@
-
 from pipeline.common.resources import DEMO_COHORT
 from pipeline.qc.tokens import tokens
 from pipeline.release.drift import distance, drift
