@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: demo test test-kits lint install
 
-demo: install
+demo: .venv/.installed-for-demo
 	$(BIN)/cxrforge demo
 
 test: install
@@ -23,7 +23,14 @@ lint: install
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev]"
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+# No PyTorch and no test tools, which are most of the full installation.
+.venv/.installed-for-demo: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
 	touch $@
+
+.venv/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@ .venv/.installed-for-demo
