@@ -13,6 +13,9 @@ from pipeline.tables.schema import EDGES, Row
 
 SLICES = ("head", "medium", "tail")
 NORMAL = "no disease"
+# Cardiothoracic ratios. They are not the cardiomegaly task's thresholds, since an edit of those
+# must change no question on labels.
+ENLARGED_ON_PA, ENLARGED_ON_AP = 0.5, 0.55
 
 
 class Relations:
@@ -111,17 +114,19 @@ class Labels:
 def _doubt_mined_silence(films: list[Labelled], material: Material) -> None:
     """A report that says "no change" is mined as no finding, however ill the patient is."""
     passed = (pc.field("task") == "cardiomegaly") & pc.field("qc_passed")
-    hearts = material.tables.read("findings", ["image_id", "abnormal", "borderline"], passed)
-    enlarged = {r["image_id"]: r["abnormal"] and not r["borderline"] for r in hearts.to_pylist()}
+    hearts = material.tables.rows("findings", ["image_id", "value", "uncertainty"], passed)
+    lowest_ratios = {row["image_id"]: row["value"] - row["uncertainty"] for row in hearts}
     history: dict[str, set[str]] = defaultdict(set)
     for each in films:
         history[each.film["patient_id"]] |= each.present
     for each in films:
         name = each.film["image_id"]
         each.suspected = history[each.film["patient_id"]] - each.said_absent
-        each.suspected |= {"cardiomegaly"} if enlarged.get(name) else set()
+        limit = ENLARGED_ON_PA if each.film["view"] == "PA" else ENLARGED_ON_AP
+        if lowest_ratios.get(name, 0) >= limit:
+            each.suspected.add("cardiomegaly")
         # That QC needs both lungs aerated and both heart borders in view.
-        each.looks_clear = name in enlarged
+        each.looks_clear = name in lowest_ratios
 
 
 def slices(counts: Counter[str]) -> dict[str, str]:
