@@ -13,17 +13,20 @@ from pipeline.common.text_files import read_text
 from pipeline.engine.plan import Plan
 from pipeline.engine.stages import STAGE_OF_TABLE
 from pipeline.qc.header import rejected_by_header
-from pipeline.questions.by_source import write_by_source
-from pipeline.questions.pool import film_pool
+from pipeline.questions.pool import NOTHING_RELEASED, Released, film_pool
 from pipeline.questions.suite import Material
+from pipeline.readings.agreement import agreement
+from pipeline.readings.table import left_out_cases, read_reviews, verified_cases
+from pipeline.release.carrying import write_suite
 from pipeline.release.contents import Contents, Provenance
 from pipeline.release.drift import drift
-from pipeline.release.reviews import read_reviews
+from pipeline.release.parent import Lineage, find_parent, released_splits
 from pipeline.release.stored import StoredRelease
 from pipeline.release.writer import Release, is_whole, stored_releases, write_release
 from pipeline.tables.files import replacing
 from pipeline.tables.published import Tables
-from pipeline.tables.schema import SCHEMAS, Row
+from pipeline.tables.schema import SCHEMAS
+from pipeline.tasks.own import own_tasks_digest
 
 ANNOTATIONS = ("boxes", "attributes", "source_questions", "reports", "statements")
 OWN_TABLES = [name for name in SCHEMAS if STAGE_OF_TABLE.get(name) == "items"]
@@ -41,12 +44,13 @@ class Outcome:
 def release_stage(plan: Plan, step: RunStep = run_directly) -> Outcome:
     """Each suite, the key check, the gate and the writing of the release is a `step`."""
     tables, stamp = Tables(plan.out), plan.work / "release.json"
-    provenance, reviews = _provenance(plan, tables), read_reviews(tables)
+    provenance = _provenance(plan, tables)
     inputs = digest(
         [tables.fingerprint(name) for name in SCHEMAS if name not in OWN_TABLES],
         [plan.rules.model_dump(), plan.settings.model_dump(include={"release", "drift"})],
+        [provenance.reviews, provenance.agreement],
         [read_text(path) for path in plan.settings.release.chains],
-        [provenance.fingerprints, provenance.restricted, reviews, package_digest()],
+        [provenance.fingerprints, provenance.restricted, package_digest()],
     )
     with contextlib.suppress(OSError, ValueError, KeyError, CxrforgeError):
         last = json.loads(stamp.read_bytes())
@@ -63,9 +67,10 @@ def release_stage(plan: Plan, step: RunStep = run_directly) -> Outcome:
             )
 
     stamp.unlink(missing_ok=True)
-    contents = _contents(plan, tables, provenance, reviews, step)
-    outcome = Outcome(notes=contents.notes)
-    for previous in stored_releases(plan.out)[-1:]:
+    history = stored_releases(plan.out)
+    contents = _contents(plan, tables, provenance, history, step)
+    outcome = Outcome(notes=[*contents.notes, *_moved_patients(contents, history)])
+    for previous in history[-1:]:
         moved = drift(previous.manifest["profile"], contents.profile, plan.settings.drift)
         outcome.drift = [f"since {previous.version}, {each}" for each in moved]
     outcome.withheld = bool(outcome.drift) and plan.settings.drift.withhold
@@ -86,18 +91,45 @@ def _provenance(plan: Plan, tables: Tables) -> Provenance:
         "drawing": code_digest("imaging/drawing/*.py"),
         "suites": ", ".join(suite.name for suite in plan.suites),
     }
-    return Provenance(plan.source, plan.listing, plan.settings, plan.fingerprints | fingerprints)
+    corrections, reviews = plan.readers.corrections, read_reviews(tables, plan.readers)
+    if plan.settings.tasks_dir:
+        fingerprints["own_tasks"] = own_tasks_digest("*")
+    if corrections:
+        fingerprints["corrections"] = digest(corrections)
+    if verified := verified_cases(reviews):
+        fingerprints["verifications"] = digest(sorted(verified))
+    return Provenance(
+        plan.source,
+        plan.listing,
+        plan.settings,
+        plan.fingerprints | fingerprints,
+        reviews,
+        agreement(reviews, corrections),
+    )
+
+
+def _moved_patients(contents: Contents, history: list[StoredRelease]) -> list[str]:
+    """Only a release that starts anew can move any. The card leaves this out, as it is history."""
+    before = {} if contents.parent else released_splits(history)
+    moved = sum(before.get(name, now) != now for name, now in contents.lineage.splits.items())
+    warning = (
+        f"Patients in another split than in earlier releases: {moved:,}. A model that was "
+        "trained on an earlier release must not be tested on this one."
+    )
+    return [warning] if moved else []
 
 
 def _contents(
-    plan: Plan, tables: Tables, provenance: Provenance, reviews: list[Row], step: RunStep
+    plan: Plan, tables: Tables, provenance: Provenance, history: list[StoredRelease], step: RunStep
 ) -> Contents:
     images = tables.read("images").to_pylist()
     unfit = {image["image_id"] for image in images if rejected_by_header(image, plan.rules)}
-    pool = film_pool(images, plan.settings.release, unfit)
-    rejected = {
-        (r["task"], r["image_id"]) for r in reviews if r["verdict"] == "reject" and not r["lapsed"]
-    }
+    parent, reviews = find_parent(history, plan.settings.release), provenance.reviews
+    released = NOTHING_RELEASED
+    if parent:
+        released = Released(released_splits(history, plan.settings.release), parent.films)
+    pool = film_pool(images, plan.settings.release, unfit, released)
+    rejected, lineage = left_out_cases(reviews), Lineage(splits=dict(released.splits))
     material = Material(
         tables,
         plan.rules,
@@ -105,20 +137,21 @@ def _contents(
         pool.films,
         provenance.restricted,
         frozenset(rejected),
+        verified=frozenset(verified_cases(reviews)),
     )
     drafts = [
-        step(f"suite-{suite.name}", partial(write_by_source, suite, material))
+        step(f"suite-{suite.name}", partial(write_suite, suite, material, parent, lineage))
         for suite in plan.suites
     ]
     tables.publish_rows("reviews", reviews)
     tables.publish_rows("comparisons", chain(*(draft.comparisons for draft in drafts)))
     tables.publish_rows("sampling", chain(pool.left_out, *(draft.sampling for draft in drafts)))
-    contents = Contents(drafts, material, provenance, reviews)
+    contents = Contents(drafts, material, provenance, lineage, parent.version if parent else None)
     contents.notes[:0] = pool.notes
     if reviews:
         lapsed = sum(row["lapsed"] for row in reviews)
         contents.notes.append(
-            f"Reviews: {len(reviews):,} verdicts, of which {len(rejected):,} reject a case "
-            f"and {lapsed:,} have lapsed."
+            f"Reviews: {len(reviews):,} verdicts, of which {lapsed:,} have lapsed. Cases verified: "
+            f"{len(material.verified):,}. Left out as rejected or disputed: {len(rejected):,}."
         )
     return contents

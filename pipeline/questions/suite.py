@@ -1,7 +1,7 @@
 """What a suite is given, and what it hands to a release."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -28,6 +28,17 @@ SHOWN_PROPERLY = (
 
 
 @dataclass(frozen=True)
+class Barred:
+    """Stands in for the rejected cases, to make a suite pass over others as well."""
+
+    # From a task and an image id.
+    holds: Callable[[str, str], bool]
+
+    def __contains__(self, case: object) -> bool:
+        return isinstance(case, tuple) and self.holds(*case)
+
+
+@dataclass(frozen=True)
 class Material:
     tables: Tables
     rules: RuleBook
@@ -35,10 +46,22 @@ class Material:
     # By image id: the rows of `images` that may be asked about, each with its `split`.
     films: dict[str, Row]
     restricted: bool = False
-    # The task and image id of each case that a reviewer rejected.
-    rejected: frozenset[tuple[str, str]] = frozenset()
+    # The task and image id of each case that a reviewer rejected. A suite passes over these
+    # before it balances its answers.
+    rejected: Container[tuple[str, str]] = frozenset()
     # The collection that `films` are of, if the tables hold several.
     source: str | None = None
+    # The task and image id of each case that a person accepted.
+    verified: frozenset[tuple[str, str]] = frozenset()
+    # The ids of the released cases that the new ones will join. Their films are in `rejected`. A
+    # suite that allows its answers some slack counts these too, or the slack would add up.
+    kept: frozenset[str] = frozenset()
+
+    @property
+    def is_training(self) -> bool:
+        """Whether `films` are those of the unlimited training split, which is written apart."""
+        first = next(iter(self.films.values()), None)
+        return first is not None and self.settings.is_unlimited(first["split"])
 
     @cached_property
     def frontal_films(self) -> dict[str, Row]:
@@ -50,8 +73,12 @@ class Material:
         }
 
     def rank(self, *values: object) -> float:
-        """An order that looks random, and that new images do not disturb."""
-        return stable_fraction(self.settings.seed, *values)
+        """An order that looks random, and that new images do not disturb.
+
+        If the values begin with the task and image id of a verified case, it comes first.
+        """
+        is_verified = bool(self.verified) and tuple(map(str, values[:2])) in self.verified
+        return stable_fraction(self.settings.seed, *values) - is_verified
 
     def chance(self, *values: object) -> random.Random:
         return random.Random(digest(self.settings.seed, *values))

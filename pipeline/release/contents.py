@@ -1,18 +1,30 @@
 """Everything that a release will hold, before it has a version or a place."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import pyarrow as pa
+
 from pipeline.common.fingerprint import digest
 from pipeline.questions.suite import Draft, Material
+from pipeline.readings.agreement import acceptance
 from pipeline.release.drift import profile
-from pipeline.release.reviews import acceptance
+from pipeline.release.parent import Lineage
 from pipeline.settings import Settings
 from pipeline.sources.listing import Listing
+from pipeline.tables.files import ROWS_PER_GROUP
+from pipeline.tables.release_schema import ITEMS
 from pipeline.tables.schema import Row
 
 FACTS = ("patient_id", "study_id", "view", "age_years", "sex", "visit_order", "source_split")
+ITEMS_AT_ONCE = 5000
+
+
+def in_parts(rows: list[Row], schema: pa.Schema, size: int = ROWS_PER_GROUP) -> Iterator[pa.Table]:
+    for start in range(0, len(rows), size):
+        yield pa.Table.from_pylist(rows[start : start + size], schema)
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,9 @@ class Provenance:
     listing: Listing
     settings: Settings
     fingerprints: dict[str, str]
+    reviews: list[Row]
+    # Between readers, and between each reader and the pipeline.
+    agreement: Row
 
     @property
     def restricted(self) -> bool:
@@ -29,10 +44,17 @@ class Provenance:
 
 class Contents:
     def __init__(
-        self, drafts: list[Draft], material: Material, provenance: Provenance, reviews: list[Row]
+        self,
+        drafts: list[Draft],
+        material: Material,
+        provenance: Provenance,
+        lineage: Lineage,
+        parent: str | None,
     ) -> None:
-        self.acceptance = acceptance(reviews)
+        """`parent` is the version whose cases and splits it continues."""
+        self.acceptance = acceptance(provenance.reviews)
         self.material, self.provenance = material, provenance
+        self.lineage, self.parent = lineage, parent
         self.items = [item for draft in drafts for item in draft.items]
         self.pictures = dict(sorted(pair for draft in drafts for pair in draft.pictures.items()))
         self.notes = [note for draft in drafts for note in draft.notes]
@@ -63,9 +85,15 @@ class Contents:
         provenance, rules = self.provenance, self.material.rules
         embedded = provenance.settings.release.include_source_images
         statuses = {name: task.status for name, task in rules.tasks.items()}
-        checksums = [film["sha256"] for film in self.films]
+        films = [[film[fact] for fact in ("sha256", "sex", "age_years")] for film in self.films]
+        # As they are stored, so that a case kept from a release equals the same one written anew.
+        ordered = sorted(self.items, key=lambda item: item["item_id"])
+        items = [digest(part.to_pylist()) for part in in_parts(ordered, ITEMS, ITEMS_AT_ONCE)]
         return digest(
-            self.items, checksums, statuses, provenance.restricted, embedded, self.acceptance
+            [items, films, statuses, provenance.restricted, embedded],
+            [self.acceptance, provenance.agreement],
+            # The next release keeps a case only if its state is on record.
+            self.lineage.states,
         )
 
     @cached_property

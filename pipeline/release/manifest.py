@@ -1,6 +1,7 @@
 """`manifest.json` and the dataset card: what a release holds and how it was made."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from importlib import metadata
@@ -12,8 +13,10 @@ import jinja2
 import pipeline
 from pipeline.common.fingerprint import digest, file_digest, package_digest
 from pipeline.common.remote import without_secrets
+from pipeline.readings.table import left_out_cases
 from pipeline.release.contents import Contents
 from pipeline.release.gate.run import Gate
+from pipeline.release.gate.verdicts import describe_gate, weak_tasks
 from pipeline.release.stored import MANIFEST, StoredRelease
 from pipeline.tables.schema import FORMAT_VERSION, Row
 
@@ -25,6 +28,7 @@ HOW_IT_WAS_RUN: dict[str, Any] = dict.fromkeys(("source", "out", "workers", "das
 # Those that decode, measure and draw, so that another version can give another result.
 LIBRARIES = (
     "numpy",
+    "onnxruntime",
     "onnxruntime",
     "opencv-python-headless",
     "pillow",
@@ -65,6 +69,7 @@ def describe(version: str, contents: Contents, gate: Gate, previous: StoredRelea
         "format_version": FORMAT_VERSION,
         "version": version,
         "previous": previous.version if previous else None,
+        "parent": contents.parent,
         "sequence": previous.manifest["sequence"] + 1 if previous else 1,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "cxrforge": pipeline.__version__,
@@ -81,13 +86,14 @@ def describe(version: str, contents: Contents, gate: Gate, previous: StoredRelea
         },
         "counts": count_items(contents.items) | {"films": len(contents.films)},
         "reviews": contents.acceptance,
+        "agreement": provenance.agreement,
         "profile": contents.profile,
         "notes": contents.notes,
         "fingerprints": provenance.fingerprints
         | {
             "code": package_digest(),
             "rules": digest(rules.model_dump()),
-            "rejections": digest(sorted(contents.material.rejected)),
+            "rejections": digest(sorted(left_out_cases(provenance.reviews))),
             "content": contents.fingerprint,
         },
         "settings": settings,
@@ -113,8 +119,21 @@ def dataset_card(manifest: Row, with_files: bool = True) -> str:
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
+    environment.filters["plain"] = _as_plain_text
     template = environment.from_string(CARD.read_text(encoding="utf-8"))
-    return template.render(manifest, with_files=with_files)
+    gate = manifest["gate"]
+    return template.render(
+        manifest,
+        with_files=with_files,
+        gate_summary=describe_gate(gate),
+        weak=weak_tasks(gate),
+        tried={(result["suite"], result["task"]) for result in gate["results"]},
+    )
+
+
+def _as_plain_text(text: str) -> str:
+    """For a reader's name in a Markdown table."""
+    return re.sub(r"([\\`*_\[\]<>|&~])", r"\\\1", " ".join(text.split()))
 
 
 def checksums(folder: Path) -> dict[str, str]:

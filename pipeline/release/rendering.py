@@ -1,6 +1,5 @@
 """Draws a release's pictures from the source films."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -54,23 +53,6 @@ def shown_image(release: StoredRelease, path: str, full_size: bool = False) -> b
     if full_size and not radiograph.header.pixel_aspect:
         pixels = resize(pixels, film["width"], film["height"])
     return as_jpeg(pixels, FILM_QUALITY)
-
-
-def copy_drawn(folder: Path, pictures: Iterable[Row], earlier: StoredRelease) -> list[Row]:
-    """Returns those that `earlier` lacks. A picture is named for its content."""
-    lacking = []
-    for picture in pictures:
-        name = picture["path"]
-        try:
-            content = (earlier.folder / name).read_bytes()
-        except OSError:
-            content = b""
-        if hashlib.sha256(content).hexdigest() == earlier.manifest["checksums"].get(name):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
-        else:
-            lacking.append(picture)
-    return lacking
 
 
 def render_pictures(

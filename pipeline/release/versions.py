@@ -52,9 +52,13 @@ def _key(item: Row) -> list[object]:
     return [texts, *(item[column] for column in KEY)]
 
 
+def as_version(name: str) -> Version | None:
+    match = re.fullmatch(r"(\d+)\.(\d+)\.(\d+)", name)
+    return Version(*map(int, match.groups())) if match else None
+
+
 def latest_version(releases: Path) -> Version | None:
-    matches = (re.fullmatch(r"(\d+)\.(\d+)\.(\d+)", path.name) for path in releases.glob("*"))
-    return max((Version(*map(int, match.groups())) for match in matches if match), default=None)
+    return max(filter(None, (as_version(path.name) for path in releases.glob("*"))), default=None)
 
 
 def next_version(latest: Version, changes: Changes | None) -> Version:

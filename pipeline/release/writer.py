@@ -7,29 +7,24 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from pipeline.common.errors import CxrforgeError, RefusedError
 from pipeline.common.steps import RunStep, run_directly
-from pipeline.release.contents import Contents
+from pipeline.release.contents import Contents, in_parts
 from pipeline.release.gate.run import Gate, describe_result, run_gate
-from pipeline.release.key_checks import Facts, wrong_keys
 from pipeline.release.landmarks import write_landmarks
 from pipeline.release.manifest import describe, write_manifest
-from pipeline.release.rendering import copy_drawn, render_pictures
+from pipeline.release.rendering import render_pictures
+from pipeline.release.sharing import share_files
+from pipeline.release.standing import key_faults
 from pipeline.release.stored import EMBEDDED, MANIFEST, StoredRelease, inside
 from pipeline.release.versions import FIRST, compare, latest_version, next_version
 from pipeline.sources.files import BUILD_MARKER
-from pipeline.tables.files import (
-    ROWS_PER_GROUP,
-    move_whole,
-    named_error,
-    read_if_sound,
-    write_parquet,
-)
+from pipeline.tables.files import move_whole, named_error, read_if_sound, write_parquet
 from pipeline.tables.release_schema import RELEASE_SCHEMAS
 
 FAULTS_SHOWN = 5
+# The fingerprints that settle what a picture of a given name looks like.
+DRAWN_BY = ("images", "drawing")
 STAGING = Path(BUILD_MARKER) / "release"
 
 
@@ -48,11 +43,12 @@ def write_release(
         return None
     releases, named = out / "releases", contents.material.settings.version
     history = stored_releases(out)
-    standing = [each for each in history if each.version == named] if named else history[-1:]
-    # Drift needs a new version even so, or every later build would be warned of it again.
-    is_current = standing and _content(standing[0]) == contents.fingerprint and (named or not drift)
-    if is_current and is_whole(standing[0]):
-        return Release(standing[0].folder, False, standing[0].manifest["counts"])
+    wanted = {named} if named else {contents.parent, *(each.version for each in history[-1:])}
+    for each in reversed(history):
+        is_current = each.version in wanted and _content(each) == contents.fingerprint
+        # Drift needs a new version even so, or every later build would be warned of it again.
+        if is_current and (named or not drift) and is_whole(each):
+            return Release(each.folder, False, each.manifest["counts"])
     version = named or _automatic_version(releases, contents)
     if (releases / version).exists():
         raise CxrforgeError(
@@ -63,7 +59,7 @@ def write_release(
     previous = history[-1] if history else None
     gate = step("gate", lambda: _pass_gate(contents, previous))
     manifest = describe(version, contents, gate, previous) | {"drift": drift}
-    return step("release", lambda: _store(out, version, contents, manifest, previous))
+    return step("release", lambda: _store(out, version, contents, manifest, history))
 
 
 def _store(
@@ -71,13 +67,14 @@ def _store(
     version: str,
     contents: Contents,
     manifest: dict[str, Any],
-    previous: StoredRelease | None,
+    history: list[StoredRelease],
 ) -> Release:
     releases = out / "releases"
     staging = out / STAGING
     shutil.rmtree(staging, ignore_errors=True)
     try:
-        _write_files(staging, contents, previous)
+        _write_images(staging, contents, history[::-1])
+        _write_tables(staging, contents)
         write_manifest(staging, manifest)
         move_whole(staging, releases / version)
     except OSError as error:
@@ -116,8 +113,8 @@ def _automatic_version(releases: Path, contents: Contents) -> str:
 
 
 def _check_keys(contents: Contents) -> None:
-    facts = Facts(contents.material.tables, contents.material.rules, contents.pictures)
-    if faults := list(islice(wrong_keys(contents.items, facts), FAULTS_SHOWN)):
+    found = key_faults(contents.items, contents.material, contents.pictures)
+    if faults := list(islice(found, FAULTS_SHOWN)):
         raise RefusedError(
             "No release was written, because keys do not follow from the tables:\n  "
             + "\n  ".join(faults)
@@ -126,29 +123,41 @@ def _check_keys(contents: Contents) -> None:
 
 
 def _pass_gate(contents: Contents, previous: StoredRelease | None) -> Gate:
-    gate = run_gate(contents.items, previous.manifest["gate"]["results"] if previous else ())
+    # A training split of any size would crowd the benchmark's own questions out of the trials.
+    is_unlimited = contents.material.settings.is_unlimited
+    items = [item for item in contents.items if not is_unlimited(item["split"])] or contents.items
+    gate = run_gate(items, previous.manifest["gate"]["results"] if previous else ())
     if leaks := sorted(gate.leaks, key=lambda leak: leak["p_value"]):
         raise RefusedError(
             "No release was written, because questions can be answered without the image:\n  "
             + "\n  ".join(map(describe_result, leaks[:FAULTS_SHOWN]))
-            + "\nMend that suite's wording or sampling, or leave it out with --suites.",
+            + "\nMend that suite's wording or sampling, or leave it out with --suites."
+            + (" If it passed before, --fresh samples it anew." if contents.parent else ""),
             gate.as_manifest(),
         )
     return gate
 
 
-def _write_files(folder: Path, contents: Contents, previous: StoredRelease | None) -> None:
+def _write_images(folder: Path, contents: Contents, earlier: list[StoredRelease]) -> None:
     source, settings = contents.provenance.source, contents.provenance.settings
-    pictures = contents.pictures_to_draw
-    now = contents.provenance.fingerprints
-    then = previous.manifest["fingerprints"] if previous else {}
-    draws_alike = all(then.get(part) == now[part] for part in ("images", "drawing"))
-    to_draw = copy_drawn(folder, pictures, previous) if previous and draws_alike else pictures
+    now, pictures = contents.provenance.fingerprints, contents.pictures_to_draw
+    drawn_alike = [
+        each
+        for each in earlier
+        if all(each.manifest["fingerprints"].get(part) == now[part] for part in DRAWN_BY)
+    ]
+    lacking = share_files(folder, {picture["path"]: None for picture in pictures}, drawn_alike)
+    to_draw = [picture for picture in pictures if picture["path"] in lacking]
     render_pictures(folder, to_draw, contents.films, source, settings.images.max_pixels)
-    for film in contents.films if settings.release.include_source_images else ():
-        copy = inside(folder / EMBEDDED, film["path"])
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source / film["path"], copy)
+    if settings.release.include_source_images:
+        films = {f"{EMBEDDED}/{film['path']}": film for film in contents.films}
+        for name in share_files(folder, {n: film["sha256"] for n, film in films.items()}, earlier):
+            copy = inside(folder / EMBEDDED, films[name]["path"])
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source / films[name]["path"], copy)
+
+
+def _write_tables(folder: Path, contents: Contents) -> None:
     tables = {
         "items": contents.items,
         "films": contents.films,
@@ -157,8 +166,7 @@ def _write_files(folder: Path, contents: Contents, previous: StoredRelease | Non
     }
     for name, rows in tables.items():
         schema = RELEASE_SCHEMAS[name]
-        starts = range(0, len(rows), ROWS_PER_GROUP)
-        parts = (pa.Table.from_pylist(rows[at : at + ROWS_PER_GROUP], schema) for at in starts)
-        write_parquet(folder / f"{name}.parquet", schema, parts)
+        write_parquet(folder / f"{name}.parquet", schema, in_parts(rows, schema))
+    contents.lineage.write(folder)
     material = contents.material
     write_landmarks(folder, contents.items, material.rules.model_dump(), material.tables)
