@@ -41,7 +41,8 @@ def verify(release: Release, source: Source = None) -> None:
                     f"The source has moved: {stored.source} holds none of the release's films. "
                     "The release's own files are intact. Give --source the collection's folder."
                 )
-            more = [f"and {len(found) - FAULTS_SHOWN:,} more"] * (len(found) > FAULTS_SHOWN)
+            unshown = len(found) - FAULTS_SHOWN
+            more = [f"and {unshown:,} more"] if unshown > 0 else []
             lines = "\n  ".join(found[:FAULTS_SHOWN] + more)
             raise CxrforgeError(
                 f"{release} is not as it was written:\n  {lines}\n"
@@ -59,7 +60,7 @@ def diff(
     new: Release,
     csv: Annotated[Path | None, typer.Option(help="Write every changed item to this file.")] = None,
 ) -> None:
-    """Say which items were added, removed or re-keyed between two releases, and why."""
+    """Say which items were added, removed, re-keyed or reshuffled, and why."""
     with plain_failures():
         from pipeline.common.spreadsheets import write_csv
         from pipeline.release.diff import diff as compare
@@ -119,3 +120,23 @@ def render(release: Release, out: NewFolder, source: Source = None) -> None:
         from pipeline.release.stored import StoredRelease
 
         typer.echo("\n".join(draw(StoredRelease(release, source), out)))
+
+
+@commands.command()
+def prune(
+    out: Annotated[
+        Path, typer.Argument(exists=True, file_okay=False, help="The folder that a build wrote.")
+    ],
+    keep: Annotated[int, typer.Option(min=1, help="How many numbered releases to keep.")],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would go, and remove nothing.")
+    ] = False,
+) -> None:
+    """Remove all but the newest releases. One that was given a name is never removed."""
+    with plain_failures():
+        from pipeline.release.pruning import prune as remove_old
+
+        pruned = remove_old(out, keep, dry_run)
+        removed = ", ".join(pruned.removed) or "nothing"
+        typer.echo(f"{'Would remove' if dry_run else 'Removed'} {removed}.")
+        typer.echo(f"{'Would keep' if dry_run else 'Kept'} {', '.join(pruned.kept)}.")

@@ -132,5 +132,15 @@ def test_diff_names_the_setting_and_the_input(demo_copy):
         ("removed", "image removed")
     }
     assert {row["task"] for row in rows if setting in row["cause"]} == {"cardiomegaly"}
-    assert "re-keyed" in {row["change"] for row in rows}
+    removal = next(row for row in rows if row["image_id"] == removed)
+    assert (removal["old_key"][1:3], removal["new_key"]) == (": ", "")
     assert diff(StoredRelease(old), StoredRelease(old)).items == []
+
+    # The new release continues the old one, and shares its pictures without depending on it.
+    assert StoredRelease(new).manifest["parent"] == "1.0.0"
+    common = [p for p in new.glob("rendered/*") if (old / "rendered" / p.name).exists()]
+    assert common
+    assert all(path.samefile(old / "rendered" / path.name) for path in common)
+    assert CliRunner().invoke(app, ["prune", str(demo_copy), "--keep", "1"]).exit_code == 0
+    assert list(demo_copy.glob("releases/*")) == [new]
+    assert list(faults(StoredRelease(new))) == []
