@@ -127,8 +127,9 @@ class Desk:
         if not film["masks"]:
             return {}
         anatomy = film_anatomy(film["images"][0], film["masks"], marks_from_rows(film["landmarks"]))
-        landmarks = place_task(all_tasks()[task], anatomy)[0].landmarks
-        return {name: list(landmark) for name, landmark in landmarks.items()}
+        reading, obstacle = place_task(all_tasks()[task], anatomy)
+        # With some landmarks missing, no move of the others could give an index.
+        return {} if obstacle else {name: list(at) for name, at in reading.landmarks.items()}
 
     def _corrected(
         self, reader: str, task: str, film: dict[str, list[Row]], moves: Moves

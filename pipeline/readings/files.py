@@ -108,7 +108,7 @@ def _parse(row: CsvRow) -> Verdict:
 
 
 def _reader(row: CsvRow) -> str:
-    name = row["reader"].removeprefix("'") or UNNAMED
+    name = " ".join(row["reader"].removeprefix("'").split()) or UNNAMED
     kind = row["kind"].lower()
     if kind not in (*PERSON_WORDS, "model"):
         raise row.fault(f"the kind of reader is '{row['kind']}'. Write person or model.")

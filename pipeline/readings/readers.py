@@ -1,12 +1,13 @@
 """Everything that readers have said of one build, as its stages take it in."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.common.fingerprint import digest
 from pipeline.readings.files import read_review_files
 from pipeline.readings.store import Correction, Store
-from pipeline.readings.verdict import Verdict, is_person, outcome, standing
+from pipeline.readings.verdict import Verdict, is_person, is_ruling, outcome, standing
 from pipeline.tables.schema import Row
 
 
@@ -15,7 +16,8 @@ class Readers:
 
     def __init__(self, build_folder: Path) -> None:
         store = Store(build_folder)
-        self.verdicts = standing([*read_review_files(build_folder), *store.verdicts()])
+        given = store.verdicts()
+        self.verdicts = standing([*_spelt_alike(read_review_files(build_folder), given), *given])
         self.corrections = store.corrections()
         self._corrections: dict[str, list[Correction]] = defaultdict(list)
         for correction in self.corrections:
@@ -39,7 +41,7 @@ class Readers:
         chosen = {each.task: each for each in self._on(image) if is_person(each.reader)}
         for task in list(chosen):
             verdicts = self.verdicts_on(task, image["image_id"])
-            for judge in [v.reader for v in verdicts if v.adjudicates and is_person(v.reader)][-1:]:
+            for judge in [v.reader for v in verdicts if is_ruling(v)][-1:]:
                 # She ruled on her own points, or with none on the segmenter's.
                 if own := self._correction_by(judge, task, image):
                     chosen[task] = own
@@ -56,6 +58,12 @@ class Readers:
         """Points that were placed on other pixels no longer count."""
         given = self._corrections.get(image["image_id"], [])
         return [each for each in given if each.pixel_digest == image["pixel_digest"]]
+
+
+def _spelt_alike(from_files: list[Verdict], from_room: list[Verdict]) -> list[Verdict]:
+    """`ann` in a file is `Ann` in the room, and must not count as a second reader."""
+    spellings = {each.reader.casefold(): each.reader for each in (*from_files, *from_room)}
+    return [replace(each, reader=spellings[each.reader.casefold()]) for each in from_files]
 
 
 def as_input(correction: Correction) -> Row:

@@ -78,6 +78,12 @@ class Store:
         last = {(each.task, each.image_id, each.reader): each for each in given}
         return sorted((each for each in last.values() if each.moved), key=lambda each: each.time)
 
+    def length(self) -> int:
+        """Grows with every verdict and correction."""
+        count = "SELECT (SELECT count(*) FROM verdicts) + (SELECT count(*) FROM corrections)"
+        with self.connection() as database:
+            return int(database.execute(count).fetchone()[0])
+
     def pinned_tokens(self) -> dict[str, str]:
         if not self.path.exists():
             return {}

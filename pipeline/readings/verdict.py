@@ -41,6 +41,10 @@ class Verdict:
         return task, film.removeprefix("film")
 
 
+def is_ruling(verdict: Verdict) -> bool:
+    return verdict.adjudicates and is_person(verdict.reader)
+
+
 def standing(verdicts: Iterable[Verdict]) -> dict[tuple[str, str], list[Verdict]]:
     """By case: each reader's last verdict and last ruling, oldest first, unless taken back."""
     ordered = sorted(verdicts, key=lambda v: (v.time, DECISIONS.index(v.verdict), v.reader))
@@ -60,9 +64,12 @@ def outcome(verdicts: Sequence[Verdict], token: str) -> Outcome | None:
     if rulings := [verdict for verdict in on_this if verdict.adjudicates]:
         return "verified" if rulings[-1].verdict == "accept" else "rejected"
     decisions = {verdict.verdict for verdict in on_this}
-    # Readers who moved the landmarks may each have accepted another key.
-    accepted_keys = {verdict.key for verdict in people if verdict.verdict == "accept"} - {None}
-    if len(decisions) > 1 or len(accepted_keys) > 1:
+    # Readers who moved the landmarks judged other states, but can still disagree on the key.
+    accepted, rejected = (
+        {verdict.key for verdict in people if verdict.verdict == decision} - {None}
+        for decision in ("accept", "reject")
+    )
+    if len(decisions) > 1 or len(accepted) > 1 or accepted & rejected:
         return "disputed"
     if not decisions:
         return None
