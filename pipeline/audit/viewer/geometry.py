@@ -11,6 +11,7 @@ from pipeline.imaging.rle import decode_columns
 from pipeline.questions.cxreasonbench.wording import task_wordings
 from pipeline.tables.schema import Row
 from pipeline.tasks import all_tasks
+from pipeline.tasks.landmark_marks import MARKS_OF_TASKS
 
 OUTLINE_TOLERANCE_CELLS = 0.9
 # Smaller x is the patient's right.
@@ -63,15 +64,18 @@ def outline(mask: Row, image: Row) -> str:
     return "".join(f"M{' '.join(map(str, shape.ravel()))}Z" for shape in shapes if len(shape) > 2)
 
 
-def landmark_label(name: str) -> str:
-    """`heart_xmin` reads as "Heart, right edge"."""
+def landmark_label(name: str, task: str = "") -> str:
+    """`heart_xmin` reads as "Heart, right edge". With its task, `point_2` reads as "Carina"."""
+    for mark, names in MARKS_OF_TASKS.get(task, {}).items():
+        if name in names and name.startswith("point_"):
+            name = mark if len(names) == 1 else name.replace("point", mark)
     for suffix, words in EDGE_WORDS.items():
         name = name.replace(suffix, words)
     return name.replace("_", " ").capitalize()
 
 
 def _point(row: Row) -> Row:
-    return {"label": landmark_label(row["name"]), "x": row["x"], "y": row["y"]}
+    return {"label": landmark_label(row["name"], row["task"]), "x": row["x"], "y": row["y"]}
 
 
 def _lines(task: str, points: Mapping[str, Row]) -> list[Row]:

@@ -1,0 +1,1 @@
+"""The reading room: a web application in which readers verify keys, correct them and sit exams."""
