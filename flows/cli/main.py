@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from flows.cli import audit, evaluation, releases, training
+from flows.cli import audit, evaluation, reading, releases, training
 from flows.terminal.failures import plain_failures
 from pipeline import __version__
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(audit.commands)
+app.add_typer(reading.commands)
 app.add_typer(releases.commands)
 app.add_typer(evaluation.commands)
 app.add_typer(training.commands)
