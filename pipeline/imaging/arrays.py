@@ -35,8 +35,12 @@ class Box(NamedTuple):
         return slice(self.y_min, self.y_max), slice(self.x_min, self.x_max)
 
 
-def bounding_box(mask: Mask) -> Box:
-    """An empty mask gives a box of no size."""
+def bounding_box(mask: Mask, within: Box | None = None) -> Box:
+    """An empty mask gives a box of no size. Nothing outside `within` is looked at."""
+    if within:
+        x_min, y_min, x_max, y_max = box = bounding_box(mask[within.slices])
+        x, y = within[:2] if box.width else (0, 0)
+        return Box(x + x_min, y + y_min, x + x_max, y + y_max)
     # Called some 200 times a film. Searching bytes is twice as quick as OpenCV or `nonzero`.
     mask = np.ascontiguousarray(mask, bool)
     first = int(mask.argmax()) if mask.size else 0
@@ -48,12 +52,12 @@ def bounding_box(mask: Mask) -> Box:
     return Box(columns.find(1), top, columns.rfind(1) + 1, bottom)
 
 
-def large_components(mask: Mask, share_of_largest: float = 1.0) -> Mask:
+def large_components(mask: Mask, share_of_largest: float = 1.0, within: Box | None = None) -> Mask:
     """The 4-connected pieces with at least this share of the largest piece's area."""
-    box = bounding_box(mask)
+    box = bounding_box(mask, within)
     if not box.width:
         return mask
-    inside, large = mask[box.slices], np.zeros(mask.shape, bool)
+    inside = mask[box.slices]
     # Usually the piece in the middle is all there is, or dwarfs the rest.
     flooded, row = inside.astype(np.uint8), box.height // 2
     if (columns := inside[row].nonzero()[0]).size:
@@ -64,14 +68,18 @@ def large_components(mask: Mask, share_of_largest: float = 1.0) -> Mask:
         if not rest:
             return mask
         if rest < share_of_largest * area:
-            large[box.slices] = flooded == 2
-            return large
+            return _placed(flooded == 2, box, mask.shape)
     _, labels = cv2.connectedComponents(inside.astype(np.uint8), connectivity=4)
     pieces = np.asarray(labels, np.intp)
     areas = np.bincount(pieces.ravel())
     areas[0] = 0
-    large[box.slices] = np.take(areas >= share_of_largest * areas.max(), pieces)
-    return large
+    return _placed(np.take(areas >= share_of_largest * areas.max(), pieces), box, mask.shape)
+
+
+def _placed(part: Mask, box: Box, shape: tuple[int, ...]) -> Mask:
+    whole = np.zeros(shape, bool)
+    whole[box.slices] = part
+    return whole
 
 
 def cells(mask: Mask) -> tuple[Array, Array]:

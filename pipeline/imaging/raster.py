@@ -23,7 +23,6 @@ def decode_raster(file: io.BytesIO, max_pixels: int) -> tuple[Array, Header]:
     try:
         with Image.open(file, formats=["JPEG", "PNG"]) as image:
             check_size(image.width, image.height, max_pixels)
-            image.load()
             pixels = _grey(image, file.getvalue())
             orientation = image.getexif().get(ExifTags.Base.Orientation)
     except Image.DecompressionBombError:
@@ -37,6 +36,9 @@ def decode_raster(file: io.BytesIO, max_pixels: int) -> tuple[Array, Header]:
 
 
 def _grey(image: Image.Image, content: bytes) -> Array:
+    if (image.format, image.mode) == ("JPEG", "L"):
+        return _loaded_in_place(image)
+    image.load()
     if image.mode in ("L", "I", "I;16", "I;16B"):
         return np.asarray(image)
     if image.format == "PNG" and content[PNG_DEPTH_OFFSET] == 16:
@@ -51,3 +53,11 @@ def _grey(image: Image.Image, content: bytes) -> Array:
     if colour.shape[2] == 4 and colour[..., 3].any():
         grey *= colour[..., 3] / colour[..., 3].max()
     return grey
+
+
+def _loaded_in_place(image: Image.Image) -> Array:
+    """Pillow decodes into our array. Copying a large film out of its own takes milliseconds."""
+    pixels = np.zeros((image.height, image.width), np.uint8)
+    image.im = ours = Image.frombuffer("L", image.size, pixels, "raw", "L", 0, 1).im
+    image.load()
+    return pixels if image.im is ours else np.asarray(image)

@@ -18,18 +18,21 @@ BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
 CPU_FACTS = Path("/proc/cpuinfo")
 # What the drivers make: NVIDIA's, and then AMD's and that of Linux under Windows.
 NVIDIA_DEVICE, OTHER_DEVICES = Path("/dev/nvidiactl"), (Path("/dev/kfd"), Path("/dev/dxg"))
-INSTALL_TORCH = 'In cxrforge\'s folder, run `pip install ".[torch]"`.'
+
+
+def how_to_install(extra: str) -> str:
+    return f'In cxrforge\'s folder, run `pip install ".[{extra}]"`.'
 
 
 def has_torch() -> bool:
     return importlib.util.find_spec("torch") is not None
 
 
-def require_torch(purpose: str) -> None:
+def require_torch(purpose: str, extra: str = "torch") -> None:
     for module in ("torch", "timm", "segmentation_models_pytorch"):
         if importlib.util.find_spec(module) is None:
             raise CxrforgeError(
-                f"{purpose} needs PyTorch, and {module} is missing. {INSTALL_TORCH}"
+                f"{purpose} needs PyTorch, and {module} is missing. {how_to_install(extra)}"
             )
 
 
@@ -62,6 +65,13 @@ def visible_gpus() -> "list[torch.device]":
     if best.type == "cuda":
         return [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
     return [best] if best.type == "mps" else []
+
+
+def use_true_float32() -> None:
+    """Left to itself, a recent card rounds float32 to TF32's 10 bits. This is process-wide."""
+    import torch
+
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
 
 
 def cpu_has_bfloat16() -> bool:

@@ -9,8 +9,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from pipeline.imaging.arrays import Array, Mask, bounding_box, large_components
-from pipeline.imaging.runs import between_rows
+from pipeline.imaging.arrays import Array, Box, Mask, bounding_box, large_components
 from pipeline.segmentation.marks import RIB_NUMBERS, SCAPULA_CORNERS, SIDES, Mark
 from pipeline.segmentation.protocol import Region
 from pipeline.segmentation.structures import BIFURCATION_ABOVE_CARINA
@@ -112,14 +111,22 @@ def sketch_structures(marks: dict[str, Mark], drawn: dict[str, Region]) -> dict[
     right_lung, left_lung = (drawn[f"{side}_lung"].mask for side in SIDES)
     chest, regions = bounding_box(right_lung | left_lung).width, {}
     for name, (outline, needs) in OUTLINES.items():
-        canvas = np.zeros(right_lung.shape, np.uint8)
+        regions[name] = Region(np.zeros(right_lung.shape, bool), within=Box(0, 0, 0, 0))
         if all(mark in marks and marks[mark].is_seen for mark in needs):
             corners = outline(chest, *(marks[mark] for mark in needs))
-            cv2.fillPoly(canvas, [(16 * corners).round().astype(np.int32)], (1,), shift=4)
-        regions[name] = Region(canvas.view(bool))
-    upper = regions["upper_mediastinum"].mask & ~right_lung & ~left_lung
-    regions["upper_mediastinum"] = Region(large_components(upper))
+            regions[name] = _filled(regions[name].mask, corners)
+    band = regions["upper_mediastinum"]
+    upper = band.mask & ~right_lung & ~left_lung
+    regions["upper_mediastinum"] = Region(large_components(upper), band.within)
     return regions | {"cardiomediastinum": Region(_with_the_heart(upper, drawn))}
+
+
+def _filled(canvas: Mask, corners: Array) -> Region:
+    sixteenths = (16 * corners).round().astype(np.int32)
+    cv2.fillPoly(canvas.view(np.uint8), [sixteenths], (1,), shift=4)
+    x, y, width, height = cv2.boundingRect(sixteenths // 16)
+    around = Box(max(x - 1, 0), max(y - 1, 0), max(x + width + 2, 0), max(y + height + 2, 0))
+    return Region(canvas, bounding_box(canvas, around))
 
 
 def _with_the_heart(upper: Mask, drawn: dict[str, Region]) -> Mask:
@@ -127,10 +134,11 @@ def _with_the_heart(upper: Mask, drawn: dict[str, Region]) -> Mask:
     heart = drawn["heart"].mask
     if not (upper.any() and heart.any()):
         return heart
-    right, left = (drawn[f"{side}_lung"].mask for side in SIDES)
+    box = bounding_box(heart)
+    rows = slice(bounding_box(upper).y_min, box.y_min + box.height // 4)
+    right, left = (drawn[f"{side}_lung"].mask[rows] for side in SIDES)
     past_right = np.logical_or.accumulate(right, axis=1) & ~right
     before_left = np.logical_or.accumulate(left[:, ::-1], axis=1)[:, ::-1] & ~left
-    box = bounding_box(heart)
-    stop = box.y_min + box.height // 4
-    between = between_rows(past_right & before_left, bounding_box(upper).y_min, stop)
-    return large_components(heart | between)
+    whole = heart.copy()
+    whole[rows] |= past_right & before_left
+    return large_components(whole)

@@ -13,17 +13,25 @@ from pipeline.segmentation.runners.probe import find_gpus
 from pipeline.settings import SegmenterSettings
 
 SCREEN_WEIGHTS = WEIGHTS / "screen.safetensors"
+# The kinds of segmenter that need PyTorch, and the extra that installs all that each needs.
+EXTRAS = {"checkpoint": "torch", "cxas": "cxas"}
 # A GPU is kept busy by one batch that runs and one that fills.
 BATCHES_FOR_EACH_GPU = 2
 # Each film in flight takes a process, so this bounds the memory.
 MOST_FILMS_FOR_EACH_WORKER = 8
 
 
+def films_in_flight(workers: int, gpus: int, batch_size: int) -> int:
+    """One for each worker, and enough more to fill the GPUs' batches."""
+    waiting = BATCHES_FOR_EACH_GPU * batch_size * gpus
+    return min(workers + waiting, MOST_FILMS_FOR_EACH_WORKER * workers)
+
+
 class MaskStage:
     def __init__(self, settings: SegmenterSettings, one_film_at_a_time: bool = False) -> None:
         """A caller with `one_film_at_a_time` keeps PyTorch's threads as it has set them."""
-        if settings.kind in ("checkpoint", "cxas"):
-            require_torch(f'segmenter.kind = "{settings.kind}"')
+        if settings.kind in EXTRAS:
+            require_torch(f'segmenter.kind = "{settings.kind}"', EXTRAS[settings.kind])
         self.segmenter, self._settings = open_segmenter(settings), settings
         code = code_digest("segmentation/**/*.py", "imaging/*.py", "engine/workers/films.py")
         # The setting, and not what it comes to here: a new machine should not redo every film.
@@ -37,9 +45,8 @@ class MaskStage:
         return self._runners()[network]
 
     def films_in_flight(self, workers: int) -> int:
-        """One for each worker, and enough more to fill the GPUs' batches. It probes the GPUs."""
-        waiting = BATCHES_FOR_EACH_GPU * self._settings.batch_size * len(self._gpus().devices)
-        return min(workers + waiting, MOST_FILMS_FOR_EACH_WORKER * workers)
+        """For the GPUs that work, so it probes them."""
+        return films_in_flight(workers, len(self._gpus().devices), self._settings.batch_size)
 
     @property
     def description(self) -> str | None:

@@ -122,7 +122,7 @@ def standardise(drawn: dict[str, Region], field: Mask) -> dict[str, Region]:
 
 def _without_islands(region: Region) -> Region:
     """A large second piece stays: a rib or a clavicle can be drawn in two parts."""
-    return replace(region, mask=large_components(region.mask, SECOND_PIECE))
+    return replace(region, mask=large_components(region.mask, SECOND_PIECE, region.within))
 
 
 def _inside(field: Mask, region: Region) -> Region:

@@ -48,8 +48,12 @@ def agreement(films: list[Record], scratch: Path, count: int) -> Iterator[Figure
     labelled = passed.dropna(subset=["label_x", "label_y"])
     same = labelled["label_x"] == labelled["label_y"]
     yield Figure("Same label", _share(same))
+    is_borderline = labelled["borderline_x"] & labelled["borderline_y"]
     yield Figure(
-        "Same label where a question may rest on it", _share(same[~labelled["borderline_x"]])
+        "Same label, unless both call it borderline",
+        _share(same[~is_borderline]),
+        "all",
+        bool(same[~is_borderline].all()),
     )
 
 

@@ -1,65 +1,77 @@
 """Time per film on all cores, against CXAS's forward pass and against our own floor."""
 
-import importlib.util
 import statistics
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from pipeline.engine import Build
 from pipeline.engine.job import worker_count
 from pipeline.imaging.radiograph import SQUARE_SIZE, read_radiograph
-from pipeline.segmentation.device import best_device
+from pipeline.segmentation.backends.cxas import INPUT_SIZE
 from pipeline.segmentation.marks import MEDIASTINUM
 from pipeline.segmentation.protocol import CLOSE_UP, SCREEN, SEGMENTER, Runner
 from pipeline.settings import ImageSettings, Settings
 from pipeline.sources.listing import Record
+from pipeline.speed import cxas
 from pipeline.speed.collection import write_collection
 from pipeline.speed.figure import Figure
+from pipeline.speed.machine import BFLOAT16, instructions
 
-ROUNDS, CXAS_FILMS, CXAS_SIZE = 3, 40, 512
+ROUNDS, FLOOR_FILMS_FOR_EACH_CORE = 3, 40
 
 
 def per_image(films: list[Record], scratch: Path, count: int) -> Iterator[Figure]:
     """Each round measures everything, so a machine that speeds up or slows down favours none."""
     source = write_collection(scratch / "source", films, count)
-    files = sorted(source.rglob("*.jpg"))
-    has_cxas = importlib.util.find_spec("torchxrayvision") is not None
-    network = _random_cxas(scratch / "cxas.pth") if has_cxas else None
-    few = write_collection(scratch / "few", films, min(count, CXAS_FILMS))
-    cxas = Settings.model_validate({"segmenter": {"kind": "cxas", "path": scratch / "cxas.pth"}})
-    times: dict[str, list[float]] = defaultdict(list)
+    files = sorted(source.rglob("*.jpg"))[: FLOOR_FILMS_FOR_EACH_CORE * worker_count(None)]
+    network = cxas.random_network() if cxas.is_installed() else None
+    floors, ours, baselines = [], [], []
     for attempt in range(ROUNDS):
-        build = _loaded(source, scratch / f"bundled{attempt}", Settings(), (2, SQUARE_SIZE))
-        runner = build.plan.mask_stage.runner(SEGMENTER)
-        times["floor"].append(_floor(files, runner, build.plan.mask_stage.runner(CLOSE_UP)))
-        times["ours"].append(_per_film(build))
+        build = _loaded(source, scratch / f"built{attempt}", Settings(), (2, SQUARE_SIZE))
+        stage = build.plan.mask_stage
+        floors.append(_floor(files, stage.runner(SEGMENTER), stage.runner(CLOSE_UP)))
+        ours.append(_per_film(build))
         if network:
-            times["baseline"].append(_forward(network))
-            build = _loaded(few, scratch / f"cxas{attempt}", cxas, (3, CXAS_SIZE))
-            times["cxas"].append(_per_film(build))
-    floor, ours = (statistics.median(times[name]) for name in ("floor", "ours"))
-    yield Figure(
-        f"File to findings, bundled networks in {runner.arithmetic}", _spread(times["ours"])
-    )
-    yield Figure("Our decode and bare networks", _spread(times["floor"]))
-    yield Figure(
-        "File to findings over that", f"{ours / floor:.2f}", "at most 1.5", ours <= 1.5 * floor
-    )
-    if not network:
-        yield Figure("CXAS's figures", "not measured: run `pip install torchxrayvision`")
+            baselines.append(cxas.forward_seconds(network))
+    yield Figure(f"File to findings, bundled networks ({stage.description})", _spread(ours))
+    yield Figure("Our decode and bare networks", _spread(floors))
+    ratio = statistics.median(ours) / statistics.median(floors)
+    yield Figure("File to findings over that", f"{ratio:.2f}", "at most 1.5", ratio <= 1.5)
+    if network:
+        target = 30 if BFLOAT16 in instructions() else 25
+        yield from _against_the_baseline("Bundled networks", ours, baselines, target)
+    else:
+        yield cxas.NOT_MEASURED
+
+
+def cxas_backend(films: list[Record], scratch: Path, count: int) -> Iterator[Figure]:
+    if not cxas.is_installed():
+        yield cxas.NOT_MEASURED
         return
-    baseline, backend = (statistics.median(times[name]) for name in ("baseline", "cxas"))
-    yield Figure("CXAS's forward pass in float32, the baseline", _spread(times["baseline"]))
-    yield Figure("File to findings, CXAS backend", _spread(times["cxas"]))
-    for name, own, target in (("Bundled network", ours, 20), ("CXAS backend", backend, 2)):
-        value, met = f"{baseline / own:.1f}", baseline >= target * own
-        yield Figure(f"{name}, times faster than the baseline", value, f"at least {target}", met)
+    source, weights = write_collection(scratch / "source", films, count), scratch / "cxas.pth"
+    network = cxas.random_network(save_to=weights)
+    settings = Settings.model_validate({"segmenter": {"kind": "cxas", "path": weights}})
+    ours, baselines = [], []
+    for attempt in range(ROUNDS):
+        build = _loaded(source, scratch / f"built{attempt}", settings, (3, INPUT_SIZE))
+        ours.append(_per_film(build))
+        baselines.append(cxas.forward_seconds(network))
+    name = f"File to findings, CXAS backend ({build.plan.mask_stage.description})"
+    yield Figure(name, _spread(ours))
+    yield from _against_the_baseline("CXAS backend", ours, baselines, 2)
+
+
+def _against_the_baseline(
+    name: str, ours: list[float], baselines: list[float], target: int
+) -> Iterator[Figure]:
+    yield Figure(cxas.BASELINE, _spread(baselines))
+    ratio = statistics.median(baselines) / statistics.median(ours)
+    name = f"{name}, times faster than the baseline"
+    yield Figure(name, f"{ratio:.1f}", f"at least {target}", ratio >= target)
 
 
 def _loaded(source: Path, out: Path, settings: Settings, shape: tuple[int, int]) -> Build:
@@ -95,28 +107,6 @@ def _floor(files: list[Path], chest: Runner, close_up: Runner) -> float:
         started = time.perf_counter()
         list(pool.map(decode_and_run, files))
         return (time.perf_counter() - started) / len(files)
-
-
-def _random_cxas(weights: Path) -> torch.nn.Module:
-    from torchxrayvision.baseline_models.chestx_anatomy import UNetResNet50
-
-    torch.manual_seed(0)
-    network: torch.nn.Module = UNetResNet50(weights=False)
-    torch.save(network.state_dict(), weights)
-    return network.to(best_device())
-
-
-def _forward(network: torch.nn.Module) -> float:
-    film, seconds = torch.zeros(1, 1, CXAS_SIZE, CXAS_SIZE).uniform_(-1024, 1024), []
-    torch.set_num_threads(worker_count(None))
-    with torch.inference_mode():
-        for _ in range(4):
-            started = time.perf_counter()
-            # Reading one value waits for a GPU to finish.
-            network(film.to(best_device()))[0, 0, 0, 0].item()
-            seconds.append(time.perf_counter() - started)
-    torch.set_num_threads(1)
-    return statistics.median(seconds[1:])
 
 
 def _spread(seconds: list[float]) -> str:

@@ -36,6 +36,9 @@ def test_boxes_and_extents_are_those_of_the_true_cells(mask):
     rows, columns = np.nonzero(mask)
     corners = (min(columns), min(rows), max(columns) + 1, max(rows) + 1) if mask.any() else (0,) * 4
     assert bounding_box(mask) == corners
+    amid_others = np.pad(mask, ((2, 1), (3, 1)), constant_values=True)
+    found = bounding_box(amid_others, within=Box(3, 2, 3 + mask.shape[1], 2 + len(mask)))
+    assert found == (tuple(np.add(corners, (3, 2, 3, 2))) if mask.any() else corners)
     for extents, lines, places in ((row_extents, rows, columns), (column_extents, columns, rows)):
         expected = [(n, min(places[lines == n]), max(places[lines == n])) for n in np.unique(lines)]
         assert list(zip(*extents(mask), strict=True)) == expected

@@ -148,6 +148,24 @@ def test_mixed_precision_is_used_and_a_film_that_overflows_it_is_run_in_float32(
     np.testing.assert_allclose(runner(1e6 * FILMS[0]), exactly(network, 1e6 * FILMS[0]), atol=1)
 
 
+def test_weights_move_once_and_float32_is_not_tf32(monkeypatch):
+    moves, in_tf32 = [], []
+
+    class Watching(nn.Identity):
+        def to(self, *arguments, **options):
+            moves.append(arguments)
+
+        def forward(self, batch):
+            in_tf32.append(torch.backends.cudnn.allow_tf32 or torch.backends.cuda.matmul.allow_tf32)
+            return batch
+
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    runner = GpuRunner(Watching(), [CPU], batch_size=2, mixed=False)
+    for film in FILMS[:3]:
+        runner(film)
+    assert (moves, in_tf32) == ([(CPU,)], [False] * 3)
+
+
 def test_every_visible_gpu_is_offered(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)

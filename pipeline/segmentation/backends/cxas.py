@@ -14,6 +14,7 @@ from pipeline.common.fingerprint import file_digest
 from pipeline.imaging.arrays import Box
 from pipeline.imaging.radiograph import Radiograph
 from pipeline.segmentation.backends.cxas_classes import CLASSES, our_names, with_midline
+from pipeline.segmentation.device import how_to_install
 from pipeline.segmentation.network_input import imagenet_input
 from pipeline.segmentation.protocol import SEGMENTER, Draw, Drawn, Grid, Networks
 from pipeline.segmentation.regions import region_from_logits
@@ -42,7 +43,7 @@ class Cxas:
 
     def __init__(self, weights: Path | None) -> None:
         if importlib.util.find_spec("torchxrayvision") is None:
-            raise CxrforgeError("CXAS needs torchxrayvision. Run `pip install torchxrayvision`.")
+            raise CxrforgeError(f"CXAS needs torchxrayvision. {how_to_install('cxas')}")
         if weights is not None and not weights.is_file():
             raise CxrforgeError(f"{weights} is a folder. Set segmenter.path to the .pth file.")
         self._weights = weights or _usual_download()

@@ -60,7 +60,7 @@ def draw_chest(
 
 
 def _one_piece(region: Region) -> Region:
-    return replace(region, mask=large_components(region.mask))
+    return replace(region, mask=large_components(region.mask, within=region.within))
 
 
 def chest_extent(

@@ -10,6 +10,7 @@ import torch
 
 from pipeline.common.errors import CxrforgeError
 from pipeline.imaging.arrays import Array
+from pipeline.segmentation.device import use_true_float32
 
 
 class Gpu:
@@ -56,8 +57,7 @@ class Gpu:
             self._network.to(device, memory_format=layout)  # type: ignore[call-overload]
             self._has_weights = True
         if not mixed:
-            # Left to itself, a recent card rounds float32 to TF32's 10 bits.
-            torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+            use_true_float32()
         with torch.no_grad(), torch.autocast(device.type, torch.float16, enabled=mixed):
             outputs: torch.Tensor = self._network(
                 torch.from_numpy(batch).to(device, memory_format=layout)

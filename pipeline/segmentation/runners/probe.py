@@ -37,9 +37,8 @@ class Gpus:
 
 def find_gpus() -> Gpus:
     if not device.has_torch() and device.nvidia_gpu_in_sight():
-        return Gpus(
-            notes=[f"The GPU is not used, since PyTorch is missing. {device.INSTALL_TORCH}"]
-        )
+        remedy = device.how_to_install("torch")
+        return Gpus(notes=[f"The GPU is not used, since PyTorch is missing. {remedy}"])
     if not device.may_have_gpu():
         return Gpus()
     found = Gpus()
