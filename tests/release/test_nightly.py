@@ -7,6 +7,7 @@ import pytest
 
 from pipeline.common.fingerprint import stable_fraction
 from pipeline.qc.rules import load_rules
+from pipeline.questions import all_suites
 from pipeline.questions.pool import film_pool
 from pipeline.questions.suite import Material
 from pipeline.release.carrying import FOR_BALANCE, REWORKED
@@ -141,6 +142,20 @@ def test_the_parent_is_the_newest_sound_release_and_fresh_has_none(demo_copy):
     assert released_splits([release]) == {i["patient_id"]: i["split"] for i in release.items}
     (release.folder / "items.parquet").write_bytes(b"")
     assert find_parent([release], ReleaseSettings()) is None
+
+
+def test_a_named_release_is_a_side_branch(demo):
+    history = [StoredRelease(demo / "releases/1.0.0") for _ in range(4)]
+    for release, name in zip(history, ("1.9.0", "1.10.0", "trial", "paper"), strict=True):
+        release.version = name
+    names = (None, "trial", "thesis")
+    parents = [find_parent(history, ReleaseSettings(version=name)).version for name in names]
+    assert parents == ["1.10.0", "trial", "paper"]
+
+
+@pytest.mark.parametrize("suite", all_suites())
+def test_no_suite_lets_an_unverified_case_through(cohort, suite):
+    assert night(suite, cohort, settings=ReleaseSettings(verified_only=True)).draft.items == []
 
 
 def test_only_verified_cases(tmp_path):

@@ -112,6 +112,17 @@ def test_verify_names_each_fault(demo_copy, tmp_path):
         assert fault in result.output
 
 
+def test_the_card_tells_too_few_questions_from_no_leak(demo):
+    manifest = StoredRelease(demo / "releases/1.0.0").manifest
+    manifest["counts"]["suites"] = {"s": dict.fromkeys("abc", {"cases": 1, "items": 2})}
+    verdicts = [("a", "too few questions"), ("a", "no leak"), ("b", "no leak")]
+    manifest["gate"]["results"] = [{"suite": "s", "task": t, "verdict": v} for t, v in verdicts]
+    card = manifest_module.dataset_card(manifest)
+    assert "Of 3 trials, 2 found no leak, 1 had too few questions to tell." in card
+    for row in ("a | 1 | 2 | 1 of 2", "b | 1 | 2 | none", "c | 1 | 2 | not tried"):
+        assert f"| s | {row} |" in card
+
+
 def test_diff_names_a_library_that_changed(demo):
     old, new = (StoredRelease(demo / "releases/1.0.0") for _ in range(2))
     old.manifest["libraries"]["numpy"] = "1.0"

@@ -1,21 +1,47 @@
 from pipeline.common.resources import DEMO_COHORT
 from pipeline.qc.tokens import tokens
+from pipeline.questions.suite import REJECTED
+from pipeline.release.carrying import FOR_BALANCE
+from pipeline.release.diff import diff
 from pipeline.release.drift import distance, drift
+from pipeline.release.stored import StoredRelease
 from pipeline.settings import DriftSettings
 from pipeline.tables.published import Tables
 from tests.support import build, items_of
 
 
 def test_rejected_cases_leave_every_suite(demo_copy):
-    cases = items_of(demo_copy / "releases/1.0.0").groupby("suite").head(1)
+    old = StoredRelease(demo_copy / "releases/1.0.0")
+    cases = items_of(old.folder).groupby("suite").head(1)
     named = tokens(Tables(demo_copy), zip(cases["task"], cases["image_id"], strict=True))
     (demo_copy / "reviews").mkdir()
     (demo_copy / "reviews/mine.csv").write_text(
         "token,verdict\n" + "".join(f"{token},reject\n" for token in named.values())
     )
-    remaining = items_of(build(DEMO_COHORT, demo_copy).release.path)
-    assert len(cases) == 4
-    assert not set(cases["case_id"]) & set(remaining["case_id"])
+    new = StoredRelease(build(DEMO_COHORT, demo_copy).release.path)
+    assert len(cases) == len(old.manifest["counts"]["suites"]) >= 3
+    assert not set(cases["case_id"]) & {item["case_id"] for item in new.items}
+    causes = {r["item_id"]: r["cause"] for r in diff(old, new).items if r["change"] == "removed"}
+    assert {causes[name] for name in cases["item_id"]} == {REJECTED}
+    assert set(causes.values()) <= {REJECTED, FOR_BALANCE}
+
+
+def test_agreement_is_in_the_manifest_and_on_the_card(demo_copy):
+    cases = items_of(demo_copy / "releases/1.0.0", "cxreasonbench").query("task == 'cardiomegaly'")
+    ids = sorted(set(cases["case_id"]))
+    (demo_copy / "reviews").mkdir()
+    (demo_copy / "reviews/mine.csv").write_text(
+        "case_id,verdict,reader\n"
+        + "".join(f"{name},accept,A|nn\n{name},reject,model:M\n" for name in ids)
+    )
+    new = StoredRelease(build(DEMO_COHORT, demo_copy).release.path)
+    assert new.version == "1.0.1"
+    people, models = (new.manifest["agreement"][kind]["kappas"] for kind in ("people", "models"))
+    assert ({row["kappa"] for row in people}, {row["kappa"] for row in models}) == ({1}, {-1})
+    count = len(ids)
+    card = (new.folder / "README.md").read_text()
+    assert f"| cardiomegaly | A\\|nn | the pipeline | {count} | 0 | {count} | 1.00 |" in card
+    assert f"| cardiomegaly | all reviewed | {count} | {count} | 100% |" in card
 
 
 def test_what_counts_as_drift():
