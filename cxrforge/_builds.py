@@ -7,11 +7,11 @@ import pandas as pd
 
 from cxrforge._paths import AnyPath, as_path, optional_path
 from cxrforge._releases import Release
-from pipeline import engine
 from pipeline.audit.built import Built
 from pipeline.audit.explain import explain as sections_about
 from pipeline.common.errors import CxrforgeError
 from pipeline.common.toml_files import suggestion
+from pipeline.engine.request import Request
 from pipeline.settings import load_settings
 from pipeline.tables.published import Tables
 from pipeline.tables.schema import SCHEMAS
@@ -62,15 +62,16 @@ def build(
     if fresh:
         release = settings.release.model_copy(update={"fresh": True})
         settings = settings.model_copy(update={"release": release})
-    job = engine.Build(
-        as_path(source) if isinstance(source, str | PathLike) else list(map(as_path, source)),
+    sources = [source] if isinstance(source, str | PathLike) else source
+    request = Request(
+        list(map(as_path, sources)),
         as_path(out),
         settings,
         config=settings_file,
         until=until,
         suites=[suites] if isinstance(suites, str) else suites,
     )
-    engine.run_build(job).unless_withheld()
+    request.run().unless_withheld()
     return Build(out)
 
 

@@ -1,44 +1,34 @@
-"""The `build-cxreasonbench` flow: one Prefect task per shard, and one to publish."""
+"""The `build-cxreasonbench` flow. Each step of a build is a task, and so is each shard."""
 
-import logging
-import textwrap
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import closing
+from functools import partial
 
-from prefect import flow, get_run_logger, task
-from prefect.artifacts import create_markdown_artifact
-from prefect.cache_policies import NO_CACHE
-from prefect.futures import PrefectFuture, as_completed
+from prefect import flow
+from prefect.futures import PrefectFuture, as_completed, wait
 from prefect.runtime import flow_run
+from prefect.settings import get_current_settings
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from flows.request import prepare_build, prepared_build
-from flows.server.interrupted import stop_with_serve, succeed_last_run
+from flows.artifacts import ProgressArtifact, publish_gate, publish_summary
+from flows.request import build_request
+from flows.server.interrupted import mark_abandoned_run_crashed, stop_with_serve
+from flows.tasks import ShardWork, process_shard, run_as_task
 from flows.terminal.failures import log_without_tracebacks
-from flows.terminal.progress import ImageProgress, image_progress, summary_text
+from flows.terminal.progress import ImageProgress, image_progress
+from pipeline.common.errors import RefusedError
 from pipeline.engine import Build, Summary
-from pipeline.engine.job import worker_count
 from pipeline.engine.shard import ShardReport
 from pipeline.engine.workers.pool import stop_idle_workers
 
-MAX_WORKERS = 256
-
-
-# The stages keep their own fingerprints, which see more than Prefect's cache keys would.
-@task(task_run_name="shard-{shard}", cache_policy=NO_CACHE, persist_result=False)
-def process_shard(build: Build, shard: str, on_image: Callable[[], None]) -> ShardReport:
-    return build.run_shard(shard, on_image)
-
-
-@task(cache_policy=NO_CACHE, persist_result=False)
-def publish(build: Build) -> Summary:
-    return build.finish()
+# Threads start only as they are needed. The build itself says how many shards run at once.
+MAX_THREADS = 4096
 
 
 @flow(
     name="build-cxreasonbench",
-    task_runner=ThreadPoolTaskRunner(max_workers=MAX_WORKERS),
+    task_runner=ThreadPoolTaskRunner(max_workers=MAX_THREADS),
     persist_result=False,
 )
 def build_cxreasonbench(
@@ -70,57 +60,55 @@ def build_cxreasonbench(
         accept_drift: Write the release even if the settings would withhold it for drift.
         fresh: Sample anew, keeping no case or split of earlier releases.
     """
-    if prepared := prepared_build():
-        return _run(*prepared)
     stop_with_serve()
     log_without_tracebacks()
-    build = prepare_build(
+    request = build_request(
         source, out, config, until, suites, workers, version, cases, review, accept_drift, fresh
     )
-    with build, image_progress(build) as progress:
-        return _run(build, progress)
-
-
-def _run(build: Build, progress: ImageProgress) -> Summary:
-    succeed_last_run(build.plan.work, str(flow_run.id))
-    on_cluster = build.plan.settings.dask.scheduler and build.pending
-    with closing((_shards_on_dask if on_cluster else _shards_here)(build, progress)) as reports:
-        for report in reports:
-            build.accept(report)
-    stop_idle_workers()
-    progress.announce("Writing the tables and the release")
-    summary = publish(build)
-    _tell_prefect(summary)
+    try:
+        summary = request.run(run_as_task, _read_films)
+    except RefusedError as error:
+        if error.gate:
+            publish_gate(error.gate)
+        raise
+    publish_summary(summary)
     return summary.unless_withheld()
 
 
+def _read_films(build: Build) -> None:
+    mark_abandoned_run_crashed(build.plan.work, str(flow_run.id))
+    run_shards = _shards_on_dask if build.plan.settings.dask.scheduler else _shards_here
+    with image_progress(build) as progress:
+        if build.pending:
+            artifact = ProgressArtifact(progress.total)
+            with closing(run_shards(build, progress)) as reports:
+                for report in reports:
+                    build.accept(report)
+                    artifact.advance(len(build.plan.shards[report.shard]))
+    stop_idle_workers()
+
+
 def _shards_here(build: Build, progress: ImageProgress) -> Generator[ShardReport, None, None]:
-    at_once, waiting = worker_count(build.plan.settings.workers), deque(build.pending)
+    """A shard is submitted when there is room for it, so that its task's time is its own."""
+    waiting = deque(build.pending)
     running: list[PrefectFuture[ShardReport]] = []
     try:
         while waiting or running:
-            while waiting and len(running) < at_once:
-                running.append(process_shard.submit(build, waiting.popleft(), progress.advance))
+            while waiting and len(running) < build.shards_at_once:
+                shard = waiting.popleft()
+                work = ShardWork(partial(build.run_shard, shard, progress.advance))
+                running.append(process_shard.submit(work, shard))
             finished = next(as_completed(running))
             running.remove(finished)
             yield finished.result()
     finally:
-        # Prefect waits for the tasks that are running before it lets a flow fail.
+        # No shard may be written once another build can take the lock.
         if running:
             build.stop()
+            wait(running)
 
 
 def _shards_on_dask(build: Build, progress: ImageProgress) -> Generator[ShardReport, None, None]:
     from flows.cluster import shards_on_dask
 
-    for report in shards_on_dask(build, progress.announce):
-        progress.advance(len(build.plan.shards[report.shard]))
-        yield report
-
-
-def _tell_prefect(summary: Summary) -> None:
-    text = summary_text(summary)
-    get_run_logger().log(logging.WARNING if summary.drift else logging.INFO, "%s", text)
-    # Indented, it is a block of code that no file name can break out of.
-    markdown = "# Drift\n\n" * bool(summary.drift) + textwrap.indent(text, "    ")
-    create_markdown_artifact(markdown, key="cxrforge-summary", description="The build's summary")
+    yield from shards_on_dask(build, progress, get_current_settings().api.url)

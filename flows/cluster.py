@@ -10,12 +10,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import distributed
-from prefect import task
-from prefect.cache_policies import NO_CACHE
-from prefect.settings import get_current_settings
 from prefect_dask.task_runners import DaskTaskRunner
 
-from flows.server.local import LOOPBACK
+from flows.tasks import SHARD_RETRY_SECONDS, ShardWork, process_shard
+from flows.terminal.progress import ImageProgress
 from pipeline.common.errors import CxrforgeError
 from pipeline.engine import Build
 from pipeline.engine.orders import Order, orders
@@ -25,19 +23,19 @@ from pipeline.settings import DaskSettings
 CONNECT_SECONDS, CHECK_SECONDS = 15, 2
 
 
-@task(task_run_name="shard-{shard}", cache_policy=NO_CACHE, persist_result=False)
-def process_shard_on_dask(order: Order, shard: str) -> ShardReport:
-    return order.run()
-
-
 class _NoTelemetry(distributed.WorkerPlugin):
     """Loading it imports this package, which turns telemetry off before Prefect is imported."""
 
     name, idempotent = "cxrforge-no-telemetry", True
 
 
-def shards_on_dask(build: Build, announce: Callable[[str], None]) -> Iterator[ShardReport]:
-    """In the order that they finish. The scheduler gives a dead worker's shards to another."""
+def shards_on_dask(
+    build: Build, progress: ImageProgress, api_url: str | None = None
+) -> Iterator[ShardReport]:
+    """In the order that they finish. The scheduler gives a dead worker's shards to another.
+
+    They are Prefect tasks if the workers can reach the server at `api_url`.
+    """
     settings = build.plan.settings.dask
     options = {"timeout": CONNECT_SECONDS}
     with DaskTaskRunner(address=settings.scheduler, client_kwargs=options) as runner:
@@ -48,16 +46,22 @@ def shards_on_dask(build: Build, announce: Callable[[str], None]) -> Iterator[Sh
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         # Dask cancels work whose future is let go.
         futures: list[Any] = []
-        as_tasks = workers_reach_prefect(str(settings.scheduler), get_current_settings().api.url)
+        as_tasks = workers_reach_prefect(str(settings.scheduler), api_url)
         for order in orders(build.plan, build.pending):
             if as_tasks:
-                run = runner.submit(process_shard_on_dask, {"order": order, "shard": order.shard})
+                run = runner.submit(
+                    process_shard, {"work": ShardWork(order.run), "shard": order.shard}
+                )
                 run.wrapped_future.add_done_callback(lambda _, own=run: finished.put(own))
             else:
-                futures.append(client.submit(Order.run, order, pure=False))
+                retries = len(SHARD_RETRY_SECONDS)
+                futures.append(client.submit(Order.run, order, pure=False, retries=retries))
                 futures[-1].add_done_callback(finished.put)
         for _ in build.pending:
-            yield _result(_next_finished(finished, client, settings, announce), settings)
+            future = _next_finished(finished, client, settings, progress.announce)
+            report = _result(future, settings)
+            progress.advance(len(build.plan.shards[report.shard]))
+            yield report
 
 
 def _connected(runner: DaskTaskRunner) -> Any:
@@ -76,7 +80,7 @@ def _connected(runner: DaskTaskRunner) -> Any:
 
 def workers_reach_prefect(scheduler: str, api_url: str | None) -> bool:
     """A Prefect task cannot start on a machine that cannot reach the server."""
-    return _is_loopback(scheduler) or not _is_loopback(api_url or LOOPBACK)
+    return api_url is not None and (_is_loopback(scheduler) or not _is_loopback(api_url))
 
 
 def _is_loopback(address: str) -> bool:

@@ -1,39 +1,19 @@
-"""From a command's or a deployment's arguments to a build. Arguments win over the settings file."""
+"""From a command's or a deployment's arguments to a request. Arguments win over the settings."""
 
 import importlib.util
-from contextvars import ContextVar
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from flows.terminal.progress import ImageProgress
 from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.common.resources import DEMO_COHORT
-from pipeline.engine import Build
-from pipeline.release import reviews
+from pipeline.engine.request import Request
 from pipeline.settings import ReleaseSettings, Settings, load_settings
 
 DEMO_OUT = Path("out/demo")
 
 
-class Prepared(NamedTuple):
-    """A build that has been entered."""
-
-    build: Build
-    progress: ImageProgress
-
-
-# The command line begins its build before Prefect has started, and hands it over here.
-PREPARED: ContextVar[Prepared | None] = ContextVar("prepared_build", default=None)
-
-
-def prepared_build() -> Prepared | None:
-    """A function, because Prefect pickles what a served flow refers to, and cannot a variable."""
-    return PREPARED.get()
-
-
-def prepare_build(
+def build_request(
     source: str | list[str] | None = None,
     out: str | None = None,
     config: str | None = None,
@@ -45,7 +25,7 @@ def prepare_build(
     review: str | None = None,
     accept_drift: bool = False,
     fresh: bool = False,
-) -> Build:
+) -> Request:
     config_path = Path(config).expanduser() if config else None
     settings = load_settings(config_path if source or config else DEMO_COHORT / "settings.toml")
     if workers:
@@ -60,10 +40,8 @@ def prepare_build(
     require_dask(settings, config_path)
     sources, out_path = folders(settings, source, out)
     names = [name.strip().lower() for name in (suites or "").split(",") if name.strip()]
-    build = Build(sources, out_path, settings, config=config_path, until=until, suites=names)
-    if review:
-        reviews.keep(Path(review).expanduser(), out_path)
-    return build
+    review_path = Path(review).expanduser() if review else None
+    return Request(sources, out_path, settings, config_path, until, names, review_path)
 
 
 def folders(

@@ -1,55 +1,57 @@
-"""A build from the command line, which should wait for Prefect as little as it can."""
+"""A build from the command line. It is a flow run only if there is a Prefect server to show it."""
 
 import logging
-import os
-from collections.abc import Callable
 from typing import Any
 
 import typer
 
-from flows.request import PREPARED, Prepared, prepare_build
-from flows.server.local import TemporaryServer, configured_server_answers
+from flows.request import build_request
+from flows.server.local import answers, configured_server
 from flows.terminal.progress import image_progress
 from pipeline.common.errors import CxrforgeError
-from pipeline.engine import Summary
+from pipeline.common.remote import without_secrets
+from pipeline.engine import Build, Summary
+from pipeline.engine.workers.pool import stop_idle_workers
 
 
 def build_now(**parameters: Any) -> Summary:
-    os.environ.setdefault("PREFECT_LOGGING_TO_API_ENABLED", "false")
-    logging.disable(logging.CRITICAL)
-    with prepare_build(**parameters) as build:
-        typer.echo(f"Found {build.image_count:,} images.", err=True)
-        has_server = configured_server_answers()
-        if not (build.pending or has_server):
-            # No shard to hand out and no server to show the run, so Prefect has nothing to do.
-            typer.echo("No image needs reading. Bringing the rest up to date.", err=True)
-            return build.finish().unless_withheld()
-        with image_progress(build) as progress:
-            PREPARED.set(Prepared(build, progress))
-            if has_server:
-                return _flow()(**parameters)
-            with TemporaryServer() as server:
-                flow = _flow()
-                if not build.plan.settings.dask.scheduler:
-                    build.get_ahead(progress.advance)
-                with server.in_use():
-                    return flow(**parameters)
+    request = build_request(**parameters)
+    if url := configured_server():
+        if answers(url):
+            return _run_flow(parameters)
+        server = without_secrets(url)
+        typer.echo(f"Prefect's server at {server} does not answer. Building without it.", err=True)
+    return request.run(read_films=_read_films).unless_withheld()
 
 
-def _flow() -> Callable[..., Summary]:
+def _read_films(build: Build) -> None:
+    with image_progress(build) as progress:
+        if build.pending and build.plan.settings.dask.scheduler:
+            from flows.cluster import shards_on_dask
+
+            # Dask logs a traceback for every fault that we explain in a line.
+            logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+            for report in shards_on_dask(build, progress):
+                build.accept(report)
+        else:
+            build.read_films(progress.advance)
+    stop_idle_workers()
+
+
+def _run_flow(parameters: dict[str, Any]) -> Summary:
     import httpx
 
     from flows.build_flow import build_cxreasonbench
 
-    def run(**parameters: Any) -> Summary:
-        try:
-            summary: Summary = build_cxreasonbench(**parameters)
-            return summary
-        except httpx.HTTPError as error:
-            raise CxrforgeError(
-                f"Prefect's server failed ({str(error).partition(' for url')[0]}). Check that it "
-                "is up, and that the disks of PREFECT_HOME and the output have room. Finished "
-                "work is kept."
-            ) from None
-
-    return run
+    # The run's log goes to the server. The terminal shows what it would without one.
+    for handler in (*logging.getLogger().handlers, *logging.getLogger("distributed").handlers):
+        handler.setLevel(logging.CRITICAL + 1)
+    try:
+        summary: Summary = build_cxreasonbench(**parameters)
+    except httpx.HTTPError as error:
+        raise CxrforgeError(
+            f"Prefect's server failed ({str(error).partition(' for url')[0]}). Check that it "
+            "is up, and that the disks of PREFECT_HOME and the output have room. Finished "
+            "work is kept."
+        ) from None
+    return summary

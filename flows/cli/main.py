@@ -45,7 +45,7 @@ def main(
 @app.command()
 def demo(out: Annotated[Path, typer.Option(help="The output folder.")] = Path("out/demo")) -> None:
     """Run the whole job on the bundled, simulated cohort, and score a baseline on it."""
-    if release := _run_flow(out=str(out)).release:
+    if release := _build(out=str(out)).release:
         with plain_failures():
             from flows.terminal.scores import scores_text
             from pipeline.evaluation.options import Options
@@ -103,14 +103,14 @@ def build(
         "fresh": fresh,
     }
     if not dry_run:
-        _run_flow(**parameters, out=out and str(out), review=review and str(review))
+        _build(**parameters, out=out and str(out), review=review and str(review))
         return
     with plain_failures():
-        from flows.request import prepare_build
+        from flows.request import build_request
         from pipeline.engine.preview import preview
 
         # Nothing is written, so it needs no output folder of the user's.
-        plan = prepare_build(**parameters, out=str(out or "out/dry-run")).plan
+        plan = build_request(**parameters, out=str(out or "out/dry-run")).list_films().plan
         typer.echo("\n".join(preview(plan)))
 
 
@@ -174,7 +174,7 @@ def benchmark(
         typer.echo(f"{table}\nTable: {out / 'benchmark.md'}")
 
 
-def _run_flow(**parameters: Any) -> "Summary":
+def _build(**parameters: Any) -> "Summary":
     with plain_failures():
         # Otherwise the collector walks every imported object once more, for a second or two.
         atexit.register(gc.freeze)

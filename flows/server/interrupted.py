@@ -65,7 +65,7 @@ def stop_with_serve() -> None:
         threading.Thread(target=watch, args=(int(pid),), daemon=True).start()
 
 
-def succeed_last_run(folder: Path, run_id: str) -> None:
+def mark_abandoned_run_crashed(folder: Path, run_id: str) -> None:
     """Whoever holds a folder knows that the run before is over, whatever Prefect believes."""
     with contextlib.suppress(OSError, ValueError):
         last = UUID((folder / LAST_RUN).read_text())

@@ -1,5 +1,6 @@
 """Serves the deployments, starting a Prefect server first unless there is one."""
 
+import os
 import signal
 import socket
 import subprocess
@@ -12,7 +13,12 @@ from typing import Any
 import prefect
 import tzlocal
 from prefect.schedules import Cron, Schedule
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+from prefect.settings import (
+    PREFECT_API_URL,
+    PREFECT_CLIENT_MAX_RETRIES,
+    get_current_settings,
+    temporary_settings,
+)
 from prefect.types.entrypoint import EntrypointType
 
 from flows.build_flow import build_cxreasonbench
@@ -27,6 +33,9 @@ from pipeline.settings import load_settings
 
 DEPLOYMENT = "default"
 STARTUP_SECONDS = 180
+# A server on SQLite answers 503 while its database is locked, and its client waits 2, 4, 8 ...
+# seconds to try again. Prefect's five tries last a minute, and these about eight.
+CLIENT_RETRIES = "8"
 
 
 def serve(config: Path | None, cron: str | None, port: int) -> None:
@@ -34,7 +43,12 @@ def serve(config: Path | None, cron: str | None, port: int) -> None:
     parameters = {"config": str(config.resolve())} if config else {}
     source, out = _checked(config)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with _server(port) as url, temporary_settings({PREFECT_API_URL: url}), only_serve_of(url):
+    retries = os.environ.setdefault("PREFECT_CLIENT_MAX_RETRIES", CLIENT_RETRIES)
+    with (
+        _server(port) as url,
+        temporary_settings({PREFECT_API_URL: url, PREFECT_CLIENT_MAX_RETRIES: retries}),
+        only_serve_of(url),
+    ):
         print(
             f"Serving {build_cxreasonbench.name}/{DEPLOYMENT}: {source} into {out}\n"
             + (f"Schedule: {cron} ({schedule.timezone})\n" if schedule else "")

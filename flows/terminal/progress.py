@@ -16,17 +16,17 @@ class ImageProgress:
     """A bar on a terminal; in a log, a line for every tenth of the images."""
 
     def __init__(self, bar: Progress, total: int) -> None:
-        self._bar, self._total, self._done = bar, max(1, total), 0
+        self._bar, self.total, self._done = bar, max(1, total), 0
         self._lock = threading.Lock()
         self._task = bar.add_task("Images", total=total)
 
     def advance(self, count: int = 1) -> None:
         with self._lock:
-            before, self._done = self._done, min(self._total, self._done + count)
+            before, self._done = self._done, min(self.total, self._done + count)
             self._bar.update(self._task, completed=self._done)
-            new_tenth = 10 * self._done // self._total > 10 * before // self._total
+            new_tenth = 10 * self._done // self.total > 10 * before // self.total
             if new_tenth and self._bar.disable:
-                self.announce(f"Images: {self._done:,} of {self._total:,}")
+                self.announce(f"Images: {self._done:,} of {self.total:,}")
 
     def announce(self, text: str) -> None:
         self._bar.console.print(text, markup=False, highlight=False)
@@ -37,9 +37,12 @@ def image_progress(build: Build) -> Iterator[ImageProgress]:
     """Of the shards that have files to read."""
     total = sum(len(build.plan.shards[shard]) for shard in build.pending)
     console = Console(stderr=True)
+    console.print(f"Found {build.image_count:,} images.", highlight=False)
+    is_shown = console.is_terminal and total > 0
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+    with Progress(*columns, console=console, disable=not is_shown) as bar:
         yield ImageProgress(bar, total)
+    console.print("Writing the tables and the release", highlight=False)
 
 
 def summary_text(summary: Summary) -> str:
@@ -54,6 +57,8 @@ def summary_text(summary: Summary) -> str:
         + (" (restricted)" if own["restricted"] else "")
         for own in summary.collections
     ]
+    if summary.segmented_on:
+        lines.append(f"Segmented on: {'; '.join(summary.segmented_on)}")
     if others := summary.other_objects:
         lines.append(f"DICOM objects that are not films: {others.total():,} ({_counts(others)})")
     if summary.absent:
@@ -66,7 +71,7 @@ def summary_text(summary: Summary) -> str:
     if summary.rejected or any(task.passed or task.rejections for task in summary.tasks.values()):
         reasons = f" (rules failed: {_counts(summary.rejections)})" if summary.rejections else ""
         lines += [f"Rejected by image QC: {summary.rejected:,}{reasons}", _task_table(summary)]
-    lines += [f"Note: {note}" for note in summary.notes]
+    lines += [f"Note: {note}" for note in summary.device_notes + summary.notes]
     lines.append(f"Tables: {summary.out / 'tables'}")
     if release := summary.release:
         by_suite = ", ".join(
@@ -78,7 +83,8 @@ def summary_text(summary: Summary) -> str:
         lines.append(f"Release: {release.path}{'' if release.is_new else ' (unchanged)'}")
     elif summary.last_stage == "items" and not summary.withheld:
         lines.append("Items: 0. No release was written, because no task had enough cases.")
-    lines += [f"Report: {summary.report}"] * bool(summary.report)
+    if summary.report:
+        lines.append(f"Report: {summary.report}")
     lines += [f"WARNING, DRIFT: {line}." for line in summary.drift]
     return "\n".join(lines)
 

@@ -1,26 +1,30 @@
 """One build of one output folder. Whoever runs it decides where the shards are run."""
 
-import os
 import shutil
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
-import filelock
+import joblib
 
 from pipeline.audit.built import Built, record_build
 from pipeline.audit.report import write_report
 from pipeline.common.errors import CxrforgeError, RefusedError
 from pipeline.common.memory import keep_freed_memory
+from pipeline.common.processes import allow_many_open_files
+from pipeline.common.steps import RunStep, run_directly
+from pipeline.engine.lock import output_lock
 from pipeline.engine.mounts import require_every_part, require_source
 from pipeline.engine.plan import Plan
 from pipeline.engine.publish import error_rows, publish_tables
-from pipeline.engine.releasing import Outcome, release_stage
+from pipeline.engine.releasing import Outcome
 from pipeline.engine.shard import ShardReport, judge_shard, reuse_shard, run_shard
+from pipeline.engine.stages import Items, Masks
 from pipeline.engine.summary import Summary, summarise
 from pipeline.release.writer import STAGING
 from pipeline.settings import Settings
@@ -29,8 +33,9 @@ from pipeline.tables.published import Tables
 from pipeline.tables.schema import Row
 from pipeline.tables.shards import DamagedShardError
 
-# Part of the work holds the interpreter, so more threads would only queue for it.
-REFRESH_THREADS = 4
+# For work on stored results. Part of it holds the interpreter, so more would only queue for that.
+MAX_THREADS = 4
+T = TypeVar("T")
 
 
 class Build:
@@ -49,34 +54,22 @@ class Build:
         self.plan = Plan(source, out, settings, config, until, suites)
         self.image_count = len(self.plan.listing.records)
         self._reports: dict[str, ShardReport] = {}
+        self._report_notes: list[str] = []
         self._stopped = threading.Event()
-        self._pool = ThreadPoolExecutor(worker_count(settings.workers))
-        self._started: dict[str, Future[ShardReport]] = {}
-        self._lock = filelock.FileLock(self.plan.work / "lock", thread_local=False)
 
     def __enter__(self) -> Self:
         keep_freed_memory()
+        allow_many_open_files()
         Tables(self.plan.out).refuse_newer_format()
-        self.plan.work.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise CxrforgeError(
-                f"Another build is writing to {self.plan.out}. Wait for it, or use another --out."
-            ) from None
-        try:
+        with ExitStack() as stack:
+            stack.enter_context(output_lock(self.plan.out))
             self._clear_leftovers()
             require_every_part(self.plan)
-        except BaseException:
-            self._lock.release()
-            raise
+            self._lock = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stop()
-        # No shard may be written once another build can take the lock.
-        self._pool.shutdown(cancel_futures=True)
-        self._lock.release()
+        self._lock.close()
 
     def stop(self) -> None:
         """Shards in progress give up after their present image."""
@@ -84,27 +77,36 @@ class Build:
 
     @cached_property
     def pending(self) -> list[str]:
-        """The shards with files to read, the largest first. The others are finished here."""
+        """The shards with files to read, the largest first. The others are accepted here."""
         plan = self.plan
-        with ThreadPoolExecutor(min(REFRESH_THREADS, worker_count(plan.settings.workers))) as pool:
-            reports = pool.map(partial(reuse_shard, plan), plan.shards, plan.shards.values())
-            try:
-                for report in filter(None, reports):
-                    self.accept(report)
-            finally:
-                pool.shutdown(cancel_futures=True)
+        reports = self._on_threads(lambda name: reuse_shard(plan, name, plan.shards[name]))
+        for report in filter(None, reports):
+            self.accept(report)
         left = [shard for shard in plan.shards if shard not in self._reports]
         return sorted(left, key=lambda shard: -len(plan.shards[shard]))
 
-    def get_ahead(self, on_image: Callable[[], None] = lambda: None) -> None:
-        """Starts on the pending shards at once. `run_shard` then waits for what was started."""
-        self._started = {s: self._pool.submit(self._run_shard, s, on_image) for s in self.pending}
+    @cached_property
+    def shards_at_once(self) -> int:
+        """One for each worker. With GPUs there are more, so that their batches fill."""
+        plan, workers = self.plan, worker_count(self.plan.settings.workers)
+        needs_networks = self.pending and Masks.name in plan.stages
+        return plan.mask_stage.films_in_flight(workers) if needs_networks else workers
+
+    def read_films(self, on_image: Callable[[], None] = lambda: None) -> None:
+        """Runs and accepts the pending shards, on this machine."""
+        pending = self.pending
+        with ThreadPoolExecutor(self.shards_at_once) as pool:
+            try:
+                runs = [pool.submit(self.run_shard, shard, on_image) for shard in pending]
+                for run in as_completed(runs):
+                    self.accept(run.result())
+            except BaseException:
+                # No shard may be written once another build can take the lock.
+                self.stop()
+                pool.shutdown(cancel_futures=True)
+                raise
 
     def run_shard(self, shard: str, on_image: Callable[[], None] = lambda: None) -> ShardReport:
-        started = self._started.pop(shard, None)
-        return started.result() if started else self._run_shard(shard, on_image)
-
-    def _run_shard(self, shard: str, on_image: Callable[[], None]) -> ShardReport:
         def after_each_image() -> None:
             if self._stopped.is_set():
                 raise CxrforgeError("The build was stopped.")
@@ -131,34 +133,45 @@ class Build:
                 "errors.max_share in the settings. Finished work is kept."
             )
 
-    def finish(self) -> Summary:
+    def finish(self, step: RunStep = run_directly) -> Summary:
         plan = self.plan
-        notes = plan.listing.notes + self.publish()
+        notes = plan.listing.notes + self.publish(step)
         reports = list(self._reports.values())
-        if "findings" not in plan.stages:
+        if not plan.findings:
             return summarise(plan, reports, Outcome(notes=notes))
         # If the release is refused, `explain` and `report` must still work on the new tables.
         record_build(plan.out, self._record(Outcome(notes=notes)))
         try:
-            outcome = release_stage(plan) if "items" in plan.stages else Outcome()
+            outcome = Items.run(plan, step) if Items.name in plan.stages else Outcome()
         except RefusedError as error:
             refusal = {"message": str(error), "gate": error.gate}
             record_build(plan.out, self._record(Outcome(notes=notes)) | {"refusal": refusal})
-            page, _ = write_report(Built(plan.out))
+            page = step("report", self._write_report)
             raise RefusedError(f"{error}\nThe report is {page}.", error.gate) from None
         outcome.notes = notes + outcome.notes
         record_build(plan.out, self._record(outcome))
-        page, report_notes = write_report(Built(plan.out))
-        outcome.notes += report_notes
+        page = step("report", self._write_report)
+        outcome.notes += self._report_notes
         return summarise(plan, reports, outcome, page)
 
-    def publish(self) -> list[str]:
-        """The tables. Returns notes for the summary."""
+    def publish(self, step: RunStep = run_directly) -> list[str]:
+        """QC, findings and the tables. Returns notes for the summary."""
+        if self.plan.findings:
+            step("qc-and-findings", partial(self._mending_shards, self._judge))
+        return step("tables", partial(self._mending_shards, self._publish_tables))
+
+    @property
+    def has_work_left(self) -> bool:
+        """Whether something failed that the next build will try again."""
+        failed = any(each.to_retry or each.annotation_errors for each in self._reports.values())
+        return failed or bool(self.plan.listing.broken or self._report_notes)
+
+    def _mending_shards(self, work: Callable[[], T]) -> T:
+        """Runs a shard again if `work` finds its stored results damaged, and then `work` too."""
         mended: set[Path] = set()
         while True:
             try:
-                self._judge()
-                return publish_tables(self.plan, list(self._reports.values()))
+                return work()
             except DamagedShardError as error:
                 if error.path in mended:
                     raise
@@ -166,13 +179,29 @@ class Build:
                 self.accept(self.run_shard(error.path.stem))
 
     def _judge(self) -> None:
-        if (findings := self.plan.findings) is None:
-            return
-        reports = list(self._reports.values())
-        with ThreadPoolExecutor(REFRESH_THREADS) as pool:
-            judged = pool.map(partial(judge_shard, self.plan, findings), reports)
-            for report, fingerprint in zip(reports, judged, strict=True):
-                report.fingerprints[findings.name] = fingerprint
+        plan, findings = self.plan, self.plan.findings
+
+        def judge(shard: str) -> None:
+            report = self._reports[shard]
+            if findings and findings.name not in report.fingerprints:
+                report.fingerprints[findings.name] = judge_shard(plan, findings, report)
+
+        self._on_threads(judge)
+
+    def _publish_tables(self) -> list[str]:
+        # Only a shard that has just been mended is still to be judged.
+        self._judge()
+        return publish_tables(self.plan, list(self._reports.values()))
+
+    def _write_report(self) -> Path:
+        page, self._report_notes = write_report(Built(self.plan.out))
+        return page
+
+    def _on_threads(self, work: Callable[[str], T]) -> list[T]:
+        """For every shard."""
+        threads = min(MAX_THREADS, worker_count(self.plan.settings.workers))
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(work, self.plan.shards))
 
     def _clear_leftovers(self) -> None:
         """Of a build that was killed. Nothing else writes here while the lock is held."""
@@ -202,14 +231,19 @@ class Build:
 
 
 def worker_count(requested: int | None) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return requested or min(cores or 1, 16)
+    """By default one for each core that this process may use, within a container's quota."""
+    return requested or int(joblib.cpu_count())
 
 
-def run_build(build: Build) -> Summary:
-    """Without Prefect."""
+def run_build(
+    build: Build,
+    step: RunStep = run_directly,
+    read_films: Callable[[Build], None] = Build.read_films,
+    when_done: Callable[[Build, Summary], None] = lambda build, summary: None,
+) -> Summary:
     with build:
-        build.get_ahead()
-        for shard in build.pending:
-            build.accept(build.run_shard(shard))
-        return build.finish()
+        step("stored-results", lambda: build.pending)
+        read_films(build)
+        summary = build.finish(step)
+        when_done(build, summary)
+        return summary

@@ -25,8 +25,9 @@ class ShardReport:
     # These do not count against the error budget.
     annotation_errors: list[Row] = field(default_factory=list)
     segmented: int = 0
-    # The device and arithmetic that segmented them.
+    # The device and arithmetic that segmented them, and why another device was left out.
     segmented_on: str | None = None
+    device_notes: list[str] = field(default_factory=list)
     # The kind of each DICOM object that is no film.
     other_objects: list[str] = field(default_factory=list)
     # Films that failed for a cause that may lie outside the file. The next run tries them again.
@@ -96,6 +97,9 @@ class ShardRun:
                 images.append(film.image)
             report.segmented += film.was_segmented
             after_each_image()
+        if report.segmented:
+            masks = self._stages.mask_stage
+            report.segmented_on, report.device_notes = masks.description, masks.notes
         report.images = pa.Table.from_pylist(images, SCHEMAS["images"])
         for stage, stored in self._stored.items():
             report.fingerprints[stage] = stored.save(report.to_retry)

@@ -46,6 +46,11 @@ class Summary:
     other_objects: Counter[str] = field(default_factory=Counter)
     # Empty for a single collection.
     collections: list[Row] = field(default_factory=list)
+    # Each device and arithmetic that segmented films in this run, and why another was left out.
+    segmented_on: list[str] = field(default_factory=list)
+    device_notes: list[str] = field(default_factory=list)
+    # The films that came as far as QC.
+    judged: int = 0
     rejected: int = 0
     rejections: Counter[str] = field(default_factory=Counter)
     tasks: dict[str, TaskSummary] = field(default_factory=dict)
@@ -90,8 +95,11 @@ def summarise(
         last_stage=plan.stages[-1],
         other_objects=Counter(kind for report in reports for kind in report.other_objects),
         collections=plan.listing.collections(),
+        segmented_on=sorted({report.segmented_on for report in reports if report.segmented_on}),
+        device_notes=sorted({note for report in reports for note in report.device_notes}),
+        judged=sum(len(report.to_judge) for report in reports),
     )
-    if "findings" not in plan.stages:
+    if not plan.findings:
         return summary
     tables = Tables(plan.out)
     failed = tables.read(

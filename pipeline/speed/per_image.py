@@ -86,9 +86,7 @@ def _loaded(source: Path, out: Path, settings: Settings, shape: tuple[int, int])
 def _per_film(build: Build) -> float:
     started = time.perf_counter()
     with build:
-        build.get_ahead()
-        for shard in build.pending:
-            build.accept(build.run_shard(shard))
+        build.read_films()
         build.publish()
     return (time.perf_counter() - started) / build.image_count
 

@@ -12,7 +12,7 @@ from pydicom import dcmread, uid
 from typer.testing import CliRunner
 
 from flows.cli.main import app
-from flows.request import prepare_build
+from flows.request import build_request
 from flows.terminal.progress import summary_text
 from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.engine import Build
@@ -141,7 +141,7 @@ def test_a_dry_run_and_several_sources_in_the_settings(two_sites, tmp_path):
     for said in ("as south", "Patients: 12", "12 films with labels", "mmxu: nothing", "Time: "):
         assert said in result.output
     (tmp_path / "s.toml").write_text(f"source = {sources}\nout = 'o'")
-    assert prepare_build(config=str(tmp_path / "s.toml")).image_count == 24
+    assert build_request(config=str(tmp_path / "s.toml")).list_films().image_count == 24
 
 
 @pytest.mark.parametrize("error", [MemoryError(), RuntimeError("can't allocate memory")])

@@ -1,45 +1,52 @@
 import os
-import sqlite3
 import subprocess
 import sys
 import zipfile
-from contextlib import closing
 from pathlib import Path
 
 import pytest
-from pandas.testing import assert_frame_equal
 from typer.testing import CliRunner
 
 from flows.cli.main import app
 from flows.request import folders
 from pipeline.common.errors import UsageError
-from pipeline.common.resources import DEMO_COHORT
 from pipeline.settings import Settings
-from pipeline.tables.schema import SCHEMAS
-from tests.support import eventually, items_of, table
+from tests.support import assert_same_build, items_of, table
 
 CHECKOUT = Path(__file__).parents[2]
 
 
-def test_a_killed_build_resumes_quietly_and_gives_the_same_tables(demo, tmp_path, environment):
-    command = ["cxrforge", "build", DEMO_COHORT, "--out", tmp_path, "--workers", "1"]
-    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as first:
-        eventually(lambda: list(tmp_path.glob(".cxrforge/measurements/[01].parquet")))
+def test_a_killed_build_resumes_quietly_and_gives_the_same_tables(
+    films, undisturbed, tmp_path, pause
+):
+    out = tmp_path / "built"
+    command = ["cxrforge", "build", films, "--out", out, "--workers", "1"]
+    with pause, subprocess.Popen(command, env=pause.environment) as first:
+        pause.wait()
         first.kill()
-    assert not (tmp_path / "releases").exists()
+    assert not (out / "releases").exists()
 
-    second = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-    for name in SCHEMAS:
-        assert_frame_equal(table(tmp_path, name), table(demo, name))
-    segmented = int(second.stdout.split("(")[1].split()[0])
-    assert 0 < segmented < table(demo, "masks")["image_id"].nunique()
-    assert f"Release: {tmp_path / 'releases' / '1.0.0'}" in second.stdout
+    no_server = pause.environment | {"PREFECT_HOME": str(tmp_path / "prefect")}
+    second = subprocess.run(command, env=no_server, capture_output=True, text=True, check=True)
+    assert_same_build(out, undisturbed)
+    assert 0 < int(second.stdout.split("(")[1].split()[0]) < 12
+    assert f"Segmented on: CPU, {table(out, 'masks')['arithmetic'][0]}" in second.stdout
+    assert f"Release: {out / 'releases' / '1.0.0'}" in second.stdout
     assert all(
         line.startswith(("Found", "Images", "Writing")) for line in second.stderr.splitlines()
     )
-    with closing(sqlite3.connect(Path(environment["PREFECT_HOME"]) / "prefect.db")) as database:
-        assert ("build-cxreasonbench",) in database.execute("select name from flow").fetchall()
-        assert "Images read: 45" in str(database.execute("select data from artifact").fetchall())
+    assert not (tmp_path / "prefect").exists()
+
+
+def test_a_server_that_does_not_answer_is_named_and_the_build_goes_on(
+    small_source, tmp_path, monkeypatch, free_port
+):
+    url = f"http://127.0.0.1:{free_port}/api"
+    monkeypatch.setattr("flows.cli.building.configured_server", lambda: url)
+    arguments = ["build", str(small_source), "--out", str(tmp_path / "out"), "--until", "images"]
+    result = CliRunner().invoke(app, arguments)
+    assert (result.exit_code, f"{url} does not answer" in result.output) == (0, True)
+    assert len(table(tmp_path / "out", "images")) == 4
 
 
 @pytest.mark.parametrize(
@@ -63,8 +70,8 @@ def test_exit_status_and_message(tmp_path, monkeypatch, arguments, status, messa
     assert not (tmp_path / "out").exists()
 
 
-def test_the_library_never_imports_prefect_and_a_build_never_imports_training():
-    probe = "import sys, pipeline.engine; print(*sys.modules)"
+def test_a_build_without_a_server_imports_neither_prefect_nor_training():
+    probe = "import sys, flows.cli.building; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
     assert not {"prefect", "pipeline.training", "torch"} & set(modules)
 
