@@ -1,5 +1,6 @@
+import json
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -76,7 +77,8 @@ def test_a_wrong_finding_is_really_wrong(bench):
         for option in map(str.lower, item["options"]):
             is_right = [option] == [text.lower() for text in item["right"]]
             if option.startswith("no disease"):
-                seen[is_right] += 1
+                seen["right"] += is_right
+                seen["by chance"] += 1 / len(item["options"])
                 assert is_right == (not own)
             else:
                 assert (
@@ -84,7 +86,7 @@ def test_a_wrong_finding_is_really_wrong(bench):
                     if is_right
                     else not {option, family.get(option)} & own.keys()
                 )
-    assert 3 * seen[True] == seen[False] > 0
+    assert 0 < seen["right"] == pytest.approx(seen["by chance"])
 
 
 def test_wrong_sets_differ_in_one_finding(bench):
@@ -113,6 +115,42 @@ def test_a_finding_to_locate_is_absent_half_the_time(bench):
         present = item["finding"] in bench[1][item["image_id"]]
         assert item["answer_boxes"] == [[100, 200, 300, 500]] * present
     assert sum(bool(item["answer_boxes"]) for item in of(bench, "abnormality_grounding")) == 50
+
+
+def test_neither_a_box_nor_a_films_size_tells_the_answer(tmp_path):
+    places = {"Cardiomegaly": (350, 400), "Effusion": (420, 300), "Nodule": (200, 60)}
+    images, labels, boxes = [], [], {}
+    for number in range(240):
+        chance, name = random.Random(number), f"i{number}"
+        finding = chance.choice([*places, "No Finding"])
+        is_bedside = chance.random() < (0.2 if finding == "No Finding" else 0.8)
+        view = "AP" if chance.random() < (0.9 if is_bedside else 0.1) else "PA"
+        images.append({"image_id": name, "view": view, "width": 1200 if is_bedside else 1000})
+        labels.append({"image_id": name, "finding": finding, "status": "present"})
+        if finding in places:
+            (corner, side), shift = places[finding], chance.randrange(40)
+            edges = [corner + shift] * 2 + [corner + shift + side] * 2
+            boxes[name] = labels[-1] | dict(zip(BOX, edges, strict=True))
+    labels = [row | {"origin": "person"} for row in labels]
+    made = material(tmp_path, images, labels=labels, boxes=list(boxes.values()))
+    draft = written("cxrbench", made)
+    by_clue = defaultdict(Counter)
+    for item in draft.items:
+        if item["task"] in ("grounded_diagnosis", "view_classification", "single_disease"):
+            drawn = draft.pictures.get(item["images"][0], {}).get("overlay")
+            width = made.films[item["image_id"]]["width"]
+            clue = item["task"], drawn, width, frozenset(item["options"])
+            by_clue[clue].update(item["right"])
+    for (*_, options), answers in by_clue.items():
+        assert set(answers) == options
+        assert len(set(answers.values())) == 1
+    diagnoses = [item for item in draft.items if item["task"] == "grounded_diagnosis"]
+    assert len({item["finding"] for item in diagnoses}) == 4
+    for item in (item for item in diagnoses if item["image_id"] in boxes):
+        left, top, right, bottom = json.loads(item["details"])["box"]
+        own = boxes[item["image_id"]]
+        assert left <= own["x_min"] < own["x_max"] <= right
+        assert top <= own["y_min"] < own["y_max"] <= bottom
 
 
 def test_a_mined_no_finding_in_an_ill_patient_is_not_believed(tmp_path):

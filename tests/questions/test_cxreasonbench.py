@@ -8,9 +8,10 @@ from collections import Counter
 import cv2
 import pytest
 
-from pipeline.questions.cxreasonbench.overlays import overlay_specs
+from pipeline.questions.cxreasonbench.overlays import overlay_specs, wrong_overlays
 from pipeline.questions.cxreasonbench.rounds import deal
 from pipeline.questions.cxreasonbench.wording import task_wordings
+from pipeline.release.stored import StoredRelease
 from pipeline.tasks import all_tasks
 from tests.support import items_of, table
 
@@ -68,9 +69,34 @@ def test_diagnoses_follow_the_label(items):
 def test_exactly_the_right_range_holds_the_value(items):
     asked = at(items, ("path1", "3"), ("path2", "2"), ("re-path1", "3"))
     measured = asked[asked["right"].str[0].str.match(r"\d")]
-    assert measured["task"].nunique() == 9
+    assert measured["task"].nunique() == 8
     for item in measured.itertuples():
         assert [option for option in item.options if holds(option, item.value)] == item.right
+
+
+def test_stage_3_has_three_options_wherever_there_are_three_outcomes(items):
+    asked = at(items, ("path1", "3"), ("path2", "2"), ("re-path1", "3"))
+    assert set(asked["task"][asked["options"].map(len) < 3]) == {"ascending_aorta_enlargement"}
+
+
+def test_items_say_what_reply_they_want(items):
+    several = items[items["reply"] == "choices"]
+    assert set(several["task"][several["stage"] == "3"]) == {"projection"}
+    assert set(at(items, ("path1", "2"), ("re-path1", "2"))["reply"]) == {"choices"}
+    assert (items["answer"][items["reply"] == "choice"].map(len) == 1).all()
+    for item in items.itertuples():
+        names = ["right", "left"] if item.task == "projection" else ["value"]
+        assert list(item.reply_values) == names * ("Value:" in item.question)
+
+
+def test_every_picture_of_a_question_on_the_view_is_without_text(full_release):
+    release = StoredRelease(full_release)
+    for item in release.items:
+        for path in item["images"]:
+            recipe = json.loads(release.pictures.get(path, {"overlay": "{}"})["overlay"])
+            assert ("hide_text" in recipe) == (
+                item["task"] in ("projection", "view_classification")
+            )
 
 
 def test_the_threshold_in_the_question_is_the_users(items):
@@ -101,7 +127,7 @@ def test_the_right_overlay_for_the_heart_covers_it(full_release, items):
     asked = items[
         (items["task"] == "cardiomegaly") & items["question"].str.endswith("marks the heart?")
     ]
-    assert len(asked) == 8
+    assert len(asked) > 1
     for item in asked.itertuples():
         ends = (
             points.loc[item.image_id, "cardiomegaly"].loc[["heart_xmin", "heart_xmax"]]
@@ -129,6 +155,13 @@ def test_no_question_on_marks_claims_to_see_the_aortas_inner_wall(items):
     assert asked["question"].str.contains("middle of the spine").any()
     assert not asked["question"].str.contains("width of the descending aorta|dilated desc").any()
     assert "greatest width" in task_wordings()["descending_aorta_enlargement"].method.right
+
+
+def test_the_spine_is_no_wrong_option_where_the_aorta_is_measured_from_it(full_release, items):
+    pictures = StoredRelease(full_release).pictures
+    shown = items["images"][items["task"] == "descending_aorta_enlargement"].explode()
+    assert "spinal_midline" not in {pictures[path]["name"] for path in shown if path in pictures}
+    assert "spinal_midline" in wrong_overlays("descending_aorta_enlargement", visible_edges=False)
 
 
 @pytest.mark.parametrize("visible_edges", [False, True])

@@ -36,8 +36,10 @@ def test_the_original_layout(full_release, tmp_path):
 
             for path in ("path1", "re-path1"):
                 (film,) = entry(f"{path}/init")["img_path"]
-                assert re.fullmatch(rf"p19/p\d+/s\d+/{name}\.jpg", film)
-                assert (DEMO_COHORT / "files" / film).is_file()
+                folder = "without_text/" if task == "projection" else ""
+                assert re.fullmatch(rf"{folder}p19/p\d+/s\d+/{name}\.jpg", film)
+                assert (tmp_path / "files" / film).is_file()
+                assert (tmp_path / "files" / film).is_symlink() == (task != "projection")
                 assert entry(f"{path}/stage4")["answer"] == entry(f"{path}/init")["answer"]
                 assert set(entry(f"{path}/stage1")) == {"question", "answer"}
                 second = entry(f"{path}/stage2")

@@ -80,6 +80,34 @@ def test_keys_that_follow_a_corrupted_finding_are_found_in_every_task(checked, t
     assert {item["task"] for item in asked.values()} == set(facts.rules.tasks)
 
 
+@pytest.mark.parametrize("path", ["path1", "re-path1"])
+def test_stage_1_is_found_wrong_when_every_case_agrees_on_a_wrong_method(checked, path):
+    items, facts = checked
+    words = task_wordings(visible_edges=True)
+
+    def swapped(item):
+        own = getattr(words[item["task"]], "criterion" if path == "path1" else "method")
+        swap = {own.right: own.near_miss, own.near_miss: own.right}
+        return item | {"options": [swap.get(text, text) for text in item["options"]]}
+
+    asked = [swapped(item) for item in items if (item["path"], item["stage"]) == (path, "1")]
+    found = {fault.split("-")[0] for fault in wrong_keys(asked, facts)}
+    assert found == {item["case_id"] for item in asked}
+
+
+def test_a_question_on_the_view_that_shows_the_film_itself_is_found(checked):
+    items, facts = checked
+    paths = {row["image_id"]: row["path"] for row in facts.tables.rows("images")}
+    asked = [
+        item | {"images": [paths[item["image_id"]]]}
+        for item in items
+        if item["task"] == "view_classification"
+        or (item["task"], item["turn"]) == ("projection", 0)
+    ]
+    asked = [item for item in asked if item["path"] != "path2"]
+    assert sum("burnt-in text" in fault for fault in wrong_keys(asked, facts)) == len(asked) > 0
+
+
 def test_a_threshold_that_the_check_does_not_know_fails_it(checked):
     items, facts = checked
     rules = facts.rules.model_dump()

@@ -1,4 +1,4 @@
-"""Text on a picture, placed so that it covers neither other text nor the points."""
+"""Text on a picture, placed so that it covers neither other text nor what is drawn."""
 
 import itertools
 import math
@@ -12,14 +12,19 @@ FONT, FONT_SCALE, PADDING = cv2.FONT_HERSHEY_SIMPLEX, 0.7, 3
 YELLOW_BGR, BLACK = (0, 235, 255), (0, 0, 0)
 POINT_RADIUS = 4
 DISTANCES = (14, 40, 75, 120, 170)
+# From the level, on the side away from the picture's middle.
+DEGREES = (45, -45, 0, 22, -22, 90, -90, 135, -135, 180, 158, -158)
+# A label goes a pixel farther from its point to uncover this much.
+COST_OF_DISTANCE = 4
 
 
-def write_labels(picture: Array, labels: dict[tuple[int, int], str]) -> None:
+def write_labels(picture: Array, labels: dict[tuple[int, int], str], costs: Array) -> None:
+    """`costs` says, for each pixel, how bad it is to cover it."""
     reach = POINT_RADIUS + 4
     taken = [Box(x - reach, y - reach, x + reach, y + reach) for x, y in labels]
     boxes: list[Box] = []
     for point, text in labels.items():
-        boxes.append(_free_box(picture, point, text, taken + boxes))
+        boxes.append(_free_box(point, text, taken + boxes, costs))
     for (x, y), box in zip(labels, boxes, strict=True):
         nearest = min(max(x, box.x_min), box.x_max), min(max(y, box.y_min), box.y_max)
         cv2.line(picture, (x, y), nearest, YELLOW_BGR, 1, cv2.LINE_AA)
@@ -37,19 +42,21 @@ def write_captions(picture: Array, captions: Sequence[str]) -> None:
         bottom -= height
 
 
-def _free_box(picture: Array, point: tuple[int, int], text: str, taken: list[Box]) -> Box:
-    """The nearest place that is free, tried first on the side away from the picture's middle."""
+def _free_box(point: tuple[int, int], text: str, taken: list[Box], costs: Array) -> Box:
+    """Of the places that no other label or point has, one that is near and covers little."""
     (width, height), (x, y) = _size(text), point
-    outward = 1 if 2 * x > picture.shape[1] else -1
-    boxes = []
-    for distance, degrees in itertools.product(DISTANCES, (45, -45, 0, 90, -90, 135, -135, 180)):
+    outward = 1 if 2 * x > costs.shape[1] else -1
+    places = []
+    for distance, degrees in itertools.product(DISTANCES, DEGREES):
         across, up = outward * math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
         left = x + across * distance + (round(across) - 1) * width / 2
         top = y - up * distance - (round(up) + 1) * height / 2
-        left = int(min(max(left, 0), picture.shape[1] - width))
-        top = int(min(max(top, 0), picture.shape[0] - height))
-        boxes.append(Box(left, top, left + width, top + height))
-    return min(boxes, key=lambda box: sum(_overlaps(box, other) for other in taken))
+        left = int(min(max(left, 0), costs.shape[1] - width))
+        top = int(min(max(top, 0), costs.shape[0] - height))
+        box = Box(left, top, left + width, top + height)
+        cost = int(costs[box.slices].sum()) + COST_OF_DISTANCE * distance
+        places.append((sum(_overlaps(box, other) for other in taken), cost, box))
+    return min(places, key=lambda place: place[:2])[2]
 
 
 def _overlaps(first: Box, second: Box) -> bool:

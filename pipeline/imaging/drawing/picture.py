@@ -18,6 +18,8 @@ RED_BGR, BLUE_BGR = (40, 40, 235), (255, 150, 30)
 FILL_OPACITY = 0.35
 LINE_WIDTH = 3
 JPEG_QUALITY = 88
+# A label keeps this many pixels from a line, and sooner covers twenty of a mask than one of those.
+LINE_CLEARANCE, LINE_COST = 8, 20
 
 
 def drawn_size(width: int, height: int, pixel_aspect: float | None) -> tuple[int, int]:
@@ -46,10 +48,18 @@ class Canvas:
         for colour, _, segments in layers:
             for start, end in segments:
                 cv2.line(picture, self._at(start), self._at(end), colour, LINE_WIDTH, cv2.LINE_AA)
-        points = [self._at(point) for point in overlay.points]
-        write_labels(picture, {(x, y): f"({x}, {y})" for x, y in points})
+        if points := [self._at(point) for point in overlay.points]:
+            labels = {(x, y): f"({x}, {y})" for x, y in points}
+            write_labels(picture, labels, self._costs_of_covering(picture, overlay))
         write_captions(picture, overlay.captions)
         return picture
+
+    def _costs_of_covering(self, picture: Array, overlay: Overlay) -> Array:
+        is_tinted = picture[..., 0] != picture[..., 2]
+        costs: Array = is_tinted.astype(np.uint8)
+        for start, end in (*overlay.reference_segments, *overlay.segments):
+            cv2.line(costs, self._at(start), self._at(end), (LINE_COST,), 2 * LINE_CLEARANCE)
+        return costs
 
     @cached_property
     def _without_text(self) -> Array:

@@ -33,7 +33,7 @@ def _write(bench: Bench) -> Iterator[Row]:
                     Candidate(
                         bench.material.films[name],
                         answer,
-                        (group, answer in YES_OR_NO),
+                        (group, answer in YES_OR_NO, bench.shape(bench.material.films[name])),
                         about=about,
                     )
                 )

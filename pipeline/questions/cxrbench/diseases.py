@@ -20,7 +20,13 @@ def label_evidence(labelled: Labelled) -> list[Row]:
 def _single(bench: Bench) -> Iterator[Row]:
     labels, together = bench.labels, bench.labels.together()
     candidates = (
-        Candidate(each.film, answer, None, partial(labels.rules_out, each), {"labelled": each})
+        Candidate(
+            each.film,
+            answer,
+            bench.shape(each.film),
+            partial(labels.rules_out, each),
+            {"labelled": each},
+        )
         for each in labels.films
         for answer in ([NORMAL] if each.is_normal else labels.visible(each))
     )
@@ -52,7 +58,7 @@ def _multi(bench: Bench) -> Iterator[Row]:
         Candidate(
             each.film,
             odd_one,
-            tuple(t for t in visible if t != odd_one),
+            (bench.shape(each.film), *(t for t in visible if t != odd_one)),
             partial(labels.rules_out, each),
             {"labelled": each},
         )

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from pipeline.questions.blocks import Candidate, draw_blocks
@@ -22,7 +23,7 @@ def _write(bench: Bench) -> Iterator[Row]:
         if row["image_id"] in material.frontal_films:
             films[row["image_id"]][ontology.term(row["finding"])].append(row)
     candidates = [
-        candidate
+        replace(candidate, group=(candidate.group, bench.shape(candidate.film)))
         for name, mentions in films.items()
         for candidate in _candidates(material.films[name], mentions, bench)
     ]

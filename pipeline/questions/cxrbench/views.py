@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from pipeline.imaging.drawing.overlay import Overlay
 from pipeline.questions.blocks import Candidate, draw_blocks
 from pipeline.questions.cxrbench.task import Bench, PerceptionTask, option_text
 from pipeline.questions.item import cited
@@ -25,13 +26,15 @@ def _usable(bench: Bench) -> list[Row]:
 def _classification(bench: Bench) -> Iterator[Row]:
     films = [film for film in _usable(bench) if film["view"] and not film["view_is_guessed"]]
     counts = Counter(film["view"] for film in films)
-    candidates = (Candidate(film, film["view"]) for film in films)
-    for block in draw_blocks(CLASSIFICATION, candidates, (max(2, len(counts)),), bench.material):
+    candidates = (Candidate(film, film["view"], bench.shape(film, drawn=True)) for film in films)
+    for block in draw_blocks(CLASSIFICATION, candidates, (3, 2), bench.material):
         options = {member.answer: option_text(member.answer) for member in block}
         for member in block:
             evidence = [cited("images", member.film, "image_id", "stated_view")]
             columns = {"basis": "record", "slice": slices(counts)[member.answer]}
-            yield bench.item(CLASSIFICATION, member, options, evidence, **columns)
+            # Words on the film, such as PORTABLE, would give the view away.
+            picture = bench.draft.picture(member.film, "film", Overlay(hide_text=True))
+            yield bench.item(CLASSIFICATION, member, options, evidence, [picture], **columns)
 
 
 def _matching(bench: Bench) -> Iterator[Row]:
@@ -43,7 +46,8 @@ def _matching(bench: Bench) -> Iterator[Row]:
     for first, *others in (sorted(films, key=_frontal_first) for films in studies.values()):
         for second in others[-1:]:
             views, age = f"{first['view']} {second['view']}", first["age_years"]
-            group = views, first["sex"], age and age // AGE_BAND_YEARS, first["split"]
+            band = age and age // AGE_BAND_YEARS
+            group = views, first["sex"], band, first["split"], bench.shape(first)
             about = {"second": second, "views": views}
             candidates += [Candidate(first, a, group, about=about) for a in ("same", "different")]
             counts[views] += 1
@@ -65,5 +69,7 @@ def _frontal_first(film: Row) -> tuple[bool, str]:
     return film["view"] == "LATERAL", film["image_id"]
 
 
-VIEW_CLASSIFICATION = PerceptionTask(CLASSIFICATION, "two recorded views", _classification)
+VIEW_CLASSIFICATION = PerceptionTask(
+    CLASSIFICATION, "two recorded views, in films of like proportions", _classification
+)
 VIEW_MATCHING = PerceptionTask(MATCHING, "like patients with two films in one study", _matching)

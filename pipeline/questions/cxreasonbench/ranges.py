@@ -4,9 +4,15 @@ import math
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
+import numpy as np
+
+from pipeline.imaging.arrays import Array, Mask
 from pipeline.questions.cxreasonbench.wording import common_wording
 from pipeline.questions.templating import fill
 from pipeline.tasks.criteria import Thresholds, rounded
+
+# Where a label's ranges may part, in steps from the threshold, from the most wanted.
+STEPS = (1, 1.25, 0.75, 1.5, 0.5, 2, 2.5, 0.25, 3)
 
 
 @runtime_checkable
@@ -34,11 +40,23 @@ class Range:
     def holds(self, value: float) -> bool:
         return self.start <= rounded(value, self.decimals) < self.stop
 
-    def divisions(self, edge: float) -> list[list["Range"]]:
-        """Whole, and cut in two if the edge lies inside."""
-        edge = rounded(edge, self.decimals)
-        halves = [Range(self.start, edge, self.decimals), Range(edge, self.stop, self.decimals)]
-        return [[self], halves] if max(self.start, 0) < edge < self.stop else [[self]]
+    def holds_each(self, values: Array) -> Mask:
+        """`holds` for many values at once."""
+        scale = 10**self.decimals
+        whole = np.sign(values) * np.floor(np.round(np.abs(values) * scale, 8) + 0.5)
+        inside: Mask = (np.round(self.start * scale) <= whole) & (
+            whole < np.round(self.stop * scale)
+        )
+        return inside
+
+    def divisions(self, edges: list[float]) -> list[list["Range"]]:
+        """Whole, and then cut in two at each edge that lies inside."""
+        places = dict.fromkeys(rounded(edge, self.decimals) for edge in edges)
+        return [[self]] + [
+            [Range(self.start, edge, self.decimals), Range(edge, self.stop, self.decimals)]
+            for edge in places
+            if max(self.start, 0) < edge < self.stop
+        ]
 
     def __str__(self) -> str:
         words = common_wording()
@@ -53,7 +71,7 @@ class Range:
 
 
 def label_ranges(
-    criterion: Numeric, thresholds: Thresholds, view: str | None, step: float
+    criterion: Numeric, thresholds: Thresholds, view: str | None, step: float | None
 ) -> list[list[list[Range]]]:
     """For each of the two labels, the sets of ranges that could stand for it."""
     decimals = criterion.decimals
@@ -64,8 +82,10 @@ def label_ranges(
     ]
     low, high = min(cuts), max(cuts)
     below, above = Range(-math.inf, low, decimals), Range(high, math.inf, decimals)
+    offsets = [steps * (step or max(high / 4, 10**-decimals)) for steps in STEPS]
+    upper = above.divisions([high + offset for offset in offsets])
     # With the view unknown, no case lies between the PA and the AP threshold.
     if low == high or "PA" in thresholds:
-        return [below.divisions(low - step), above.divisions(high + step)]
-    normal = Range(low, high, decimals).divisions((low + high) / 2)
-    return [normal, [[below], [above], [below, above]]]
+        return [below.divisions([low - offset for offset in offsets]), upper]
+    middle = [low + (high - low) * share for share in (0.5, 0.625, 0.375, 0.75, 0.25)]
+    return [Range(low, high, decimals).divisions(middle), [[below], [below, above], *upper]]

@@ -2,15 +2,18 @@
 
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 
+from pipeline.imaging.drawing.overlay import Overlay
 from pipeline.questions.cxreasonbench.cases import Case
-from pipeline.questions.cxreasonbench.overlays import FilmOverlays, overlay_specs
+from pipeline.questions.cxreasonbench.overlays import FilmOverlays, overlay_specs, wrong_overlays
 from pipeline.questions.cxreasonbench.ranges import Numeric
 from pipeline.questions.cxreasonbench.rounds import SHOWN, Round, deal
 from pipeline.questions.cxreasonbench.wording import common_wording, task_wordings
 from pipeline.questions.item import Turn, cited
 from pipeline.questions.suite import Draft, Material
 from pipeline.questions.templating import fill
+from pipeline.tasks import built_in_tasks
 from pipeline.tasks.task import COMMON_CHECKS
 
 
@@ -25,7 +28,7 @@ class Stages:
         self._thresholds = material.rules.tasks[task].threshold.values
         self._rule = [{"table": "qc_rules", "task": task, "threshold": self._thresholds}]
         self._finding = [
-            cited("findings", case.finding),
+            cited("findings", case.finding, *(name for name in case.finding if name != "readings")),
             cited("images", case.film, "image_id", "view", "sha256"),
         ]
         self._wrong_overlays = self._distractors(material.settings.seed)
@@ -34,12 +37,18 @@ class Stages:
     def is_possible(self) -> bool:
         """Stage 2 needs four overlays, which a segmenter with few structures may not give."""
         enough = len(self._words.needs) + len(self._wrong_overlays) >= SHOWN
-        return enough and all(map(self._overlays.can_draw, self._words.needs))
+        return enough and not self.lacking
+
+    @property
+    def lacking(self) -> list[str]:
+        """Overlays that the task needs, and that cannot be drawn on this film."""
+        return [name for name in self._words.needs if not self._overlays.can_draw(name)]
 
     def diagnosis(self, chance: random.Random, lead_in: str = "") -> list[Turn]:
         question = f"{lead_in} {self._ask(self._words.init, chance)}".strip()
         options = [*self._words.choices, self._common.dont_know]
-        images = [self.case.film["path"]]
+        hides_text = self._words.label_is_view
+        images = [self._picture("film", Overlay()) if hides_text else self.case.film["path"]]
         return [Turn(question, options, self._right_choice(), self._finding, images, chance=0.5)]
 
     def fresh_diagnosis(self, chance: random.Random) -> list[Turn]:
@@ -74,6 +83,7 @@ class Stages:
                     self._pictures(dealt.shown),
                     dealt.chance,
                     variant=dealt.variant,
+                    takes_several=True,
                 )
             )
         return turns
@@ -93,8 +103,9 @@ class Stages:
                 self._overlays.evidence(name),
                 self._pictures(shown),
                 chance=1 / SHOWN,
+                chance_with_history=1 / (SHOWN - named) if named else None,
             )
-            for name in needs
+            for named, name in enumerate(needs)
         ]
 
     def measurement(
@@ -110,30 +121,37 @@ class Stages:
             for row in self._overlays.measurements
             if row["task"] == task.name and row["name"] not in (*task.checks, *COMMON_CHECKS)
         ]
-        return [Turn(question, options, [self.case.outcome], evidence, images, scale.chance)]
+        turn = Turn(question, options, self.case.outcome, evidence, images, scale.chance)
+        several = len(self.case.outcome) > 1
+        return [replace(turn, chance_with_history=scale.chance_given_label, takes_several=several)]
 
     def guided_measurement(self, chance: random.Random) -> list[Turn]:
         guide = self._words.guide
         overlay = self._overlays.guide(self.case.task.name, guide)
         lead_in = self._ask(self._common.guided_measurement, chance, legend=guide.legend)
-        return self.measurement(
-            chance, lead_in, [self._draft.picture(self.case.film, "landmarks", overlay)]
-        )
+        (turn,) = self.measurement(chance, lead_in, [self._picture("landmarks", overlay)])
+        # No diagnosis has been given on this path.
+        return [replace(turn, chance_with_history=None)]
 
     def decision(self, chance: random.Random) -> list[Turn]:
         question = self._ask(self._words.decision, chance)
-        if self.case.scale.measured:
-            own = self._words.give_value
-            question = f"{question} {self._common.give_value if own is None else own}".strip()
-        choices = list(self._words.choices)
-        return [Turn(question, choices, self._right_choice(), self._finding + self._rule)]
+        request = self._words.give_value
+        request = self._common.give_value if request is None else request
+        values: list[str] = []
+        if self.case.scale.measured and request:
+            question = f"{question} {request}"
+            values = [side.lower() for side in self._words.sides] or ["value"]
+        choices, evidence = list(self._words.choices), self._finding + self._rule
+        turn = Turn(question, choices, self._right_choice(), evidence, reply_values=values)
+        return [replace(turn, chance_with_history=1)]
 
     def _which_method(
         self, kind: str, phrasings: Sequence[str], chance: random.Random
     ) -> list[Turn]:
         own = getattr(self._words, kind)
-        wordings = task_wordings(self._visible_edges).values()
-        others = [getattr(words, kind).right for words in wordings if words is not self._words]
+        wordings = task_wordings(self._visible_edges)
+        others = [getattr(wordings[name], kind).right for name in built_in_tasks()]
+        others = [text for text in others if text not in (own.right, own.near_miss)]
         # The near miss is among the first three, so it is never the mark of a second round.
         wrong = [own.near_miss, *chance.sample(others, len(others))]
         return [
@@ -151,17 +169,18 @@ class Stages:
 
     def _distractors(self, seed: int) -> list[str]:
         """What other tasks need comes first, so that wrong overlays look like right ones."""
-        ruled_out = {*self._words.needs, *self._words.arguable}
-        names = [
-            n for n in overlay_specs() if n not in ruled_out and self._overlays.is_presentable(n)
-        ]
+        wrong = wrong_overlays(self.case.task.name, self._visible_edges)
+        names = list(filter(self._overlays.is_presentable, wrong))
         random.Random(f"{seed}/{self.case.task.name}/{self.case.film['image_id']}").shuffle(names)
         return sorted(names, key=lambda name: name in self._common.overlays)
 
     def _pictures(self, names: list[str]) -> list[str]:
-        return [
-            self._draft.picture(self.case.film, name, self._overlays.get(name)) for name in names
-        ]
+        return [self._picture(name, self._overlays.get(name)) for name in names]
+
+    def _picture(self, name: str, overlay: Overlay) -> str:
+        """Words on the film, such as PORTABLE, would give the view away."""
+        shown = replace(overlay, hide_text=self._words.label_is_view)
+        return self._draft.picture(self.case.film, name, shown)
 
     def _last_option(self, dealt: Round) -> str:
         return self._common.need_new_options if dealt.is_first else self._common.none_of_the_above

@@ -1,15 +1,19 @@
 """The template files: `common.toml`, and one for each task."""
 
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field
 
-from pipeline.common.toml_files import Section, merged, read_toml, validated
-from pipeline.tasks import all_tasks
+from pipeline.common.errors import CxrforgeError
+from pipeline.common.toml_files import Section, read_toml, validated
+from pipeline.questions.cxreasonbench.rounds import SHOWN
+from pipeline.tasks import built_in_tasks
+from pipeline.tasks.own import own_tasks
+from pipeline.tasks.templates import COMMON_TEMPLATE, read_template, template_file
 
-FOLDER = Path(__file__).with_name("templates")
-Phrasings = tuple[str, ...]
+Phrasings = Annotated[tuple[str, ...], Field(min_length=1)]
 
 
 class Shapes(Section):
@@ -24,6 +28,8 @@ class Shapes(Section):
 class OverlaySpec(Shapes):
     # What Path 2 calls it.
     name: str
+    # For a user's own task: the other tasks that may offer it as a wrong option.
+    wrong_for: tuple[str, ...] = ()
 
 
 class GuideSpec(Section):
@@ -56,7 +62,10 @@ class TaskWording(Section):
     # Overlays that a radiologist could defend choosing, and so are never offered as wrong.
     arguable: tuple[str, ...] = ()
     measurement: Phrasings
-    range_step: float | None = None
+    # From the threshold to the next edge. By default, a quarter of the threshold.
+    range_step: float | None = Field(None, gt=0)
+    # Where each side has its own ranges: its name in the options, and its measurement.
+    sides: dict[str, str] = Field(default_factory=dict)
     # Option text by `findings.detail`. `other_detail` words the rest.
     details: dict[str, str] = Field(default_factory=dict)
     other_detail: str | None = None
@@ -66,6 +75,10 @@ class TaskWording(Section):
     give_value: str | None = None
     guide: GuideSpec
     overlays: dict[str, OverlaySpec] = Field(default_factory=dict)
+
+    @property
+    def has_patterns(self) -> bool:
+        return bool(self.details or self.other_detail)
 
 
 class CommonWording(Section):
@@ -95,20 +108,32 @@ class CommonWording(Section):
 
 @cache
 def common_wording() -> CommonWording:
-    return validated(CommonWording, read_toml(FOLDER / "common.toml"), FOLDER / "common.toml")
+    return validated(CommonWording, read_toml(COMMON_TEMPLATE), COMMON_TEMPLATE)
 
 
 def task_wordings(visible_edges: bool = False) -> dict[str, TaskWording]:
     """With `visible_edges`, a template's section of that name replaces the texts in it."""
-    return _wordings(visible_edges)
+    built_in = _built_in(visible_edges)
+    paths = {name: template_file(task) for name, task in own_tasks().items()}
+    own = {name: _own(path, path.stat().st_mtime_ns, visible_edges) for name, path in paths.items()}
+    return built_in | own if own else built_in
 
 
 @cache
-def _wordings(visible_edges: bool) -> dict[str, TaskWording]:
-    wordings = {}
-    for name in all_tasks():
-        values = read_toml(path := FOLDER / f"{name}.toml")
-        changes = values.pop("visible_edges", {})
-        chosen = merged(values, changes) if visible_edges else values
-        wordings[name] = validated(TaskWording, chosen, path)
-    return wordings
+def _built_in(visible_edges: bool) -> dict[str, TaskWording]:
+    paths = {name: template_file(task) for name, task in built_in_tasks().items()}
+    return {
+        name: validated(TaskWording, read_template(path, visible_edges), path)
+        for name, path in paths.items()
+    }
+
+
+@lru_cache(64)
+def _own(path: Path, _modified: int, visible_edges: bool) -> TaskWording:
+    """The file's time is part of the key, so that an edit is seen without a restart."""
+    words = validated(TaskWording, read_template(path, visible_edges), path)
+    if sorted(words.choices.values()) != [0, 1]:
+        raise CxrforgeError(f"{path}: 'choices' needs one answer for label 0, and one for label 1.")
+    if not 1 <= len(words.needs) < SHOWN:
+        raise CxrforgeError(f"{path}: 'needs' must name from 1 to {SHOWN - 1} overlays.")
+    return words

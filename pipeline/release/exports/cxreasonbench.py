@@ -15,10 +15,12 @@ from pipeline.common.errors import UsageError
 from pipeline.release.exports import Format, Request
 from pipeline.release.exports.images import ExportedImages, plain_name
 from pipeline.tables.schema import Row
-from pipeline.tasks import all_tasks
+from pipeline.tasks import built_in_tasks
 
 MIMIC_PATH = re.compile(r"(?:^|/)(p\d\d/p\d+/s\d+/[^/.]+)[^/]*$")
-RANGE = re.compile(r"(?P<first>[\d.]+) (?:to (?P<last>[\d.]+)|or (?P<open>less|more))")
+RANGE = re.compile(
+    r"(?P<side>\w+: |)(?P<first>[\d.]+) (?:to (?P<last>[\d.]+)|or (?P<open>less|more))"
+)
 PATH_1_STAGES = ("init", "stage1", "stage2", "stage3", "stage4")
 # The original's folder names, where they differ from our overlays'.
 PARTS = {
@@ -39,17 +41,21 @@ PARTS = {
 def _write(request: Request, folder: Path) -> list[str]:
     release, files = request.release, _Files(request, folder)
     stages, ids = defaultdict(list), defaultdict(set)
+    others = set()
     for item in release.items:
-        if item["suite"] == "cxreasonbench":
+        if item["suite"] == "cxreasonbench" and item["task"] not in built_in_tasks():
+            others.add(item["task"])
+        elif item["suite"] == "cxreasonbench":
             stages[item["case_id"], item["path"], item["stage"]].append(item)
             ids[item["task"]].add(plain_name(item["image_id"]))
     if not stages:
-        raise UsageError(f"{release.folder} has no cxreasonbench items. Use another format.")
+        raise UsageError(
+            f"{release.folder} has no cxreasonbench items of the original's twelve tasks. "
+            "Use another format."
+        )
     for rounds in stages.values():
         rounds.sort(key=lambda item: item["turn"])
         first = rounds[0]
-        if first["task"] not in all_tasks():
-            raise UsageError(f"{release.folder} has the unknown task '{first['task']}'. Upgrade.")
         stage = "init" if first["stage"] == "init" else f"stage{float(first['stage']):g}"
         place = (
             "qa",
@@ -63,13 +69,17 @@ def _write(request: Request, folder: Path) -> list[str]:
         )
     files.write_pictures()
     # The scripts stop with a KeyError unless every task is listed and has its folders.
-    _write_json(folder / "dx_by_dicoms.json", {t: sorted(ids.get(t, ())) for t in all_tasks()})
-    for task, stage in itertools.product(all_tasks().keys() - ids.keys(), PATH_1_STAGES):
+    _write_json(folder / "dx_by_dicoms.json", {t: sorted(ids.get(t, ())) for t in built_in_tasks()})
+    for task, stage in itertools.product(built_in_tasks().keys() - ids.keys(), PATH_1_STAGES):
         (folder / "qa" / task / "path1" / stage).mkdir(parents=True, exist_ok=True)
     request.write_card(folder)
     return [
         f"{request.out}: {sum(map(len, ids.values())):,} cases of {len(ids)} tasks",
         f"The scripts' folder of MIMIC-CXR images is {files.film_folder}",
+        *(
+            f"{name} is left out: the scripts know only their twelve tasks."
+            for name in sorted(others)
+        ),
         *files.images.notes(),
     ]
 
@@ -102,6 +112,7 @@ def _lettered(item: Row, only: list[str] | None = None) -> str:
         (_bracketed(text, item["task"]), only is None or letter.upper() in only)
         for letter, text in zip(ascii_lowercase, item["options"], strict=False)
     ]
+    # Older releases have one series of ranges for both scapulae.
     if item["task"] == "projection" and options[0][0].startswith("["):
         options = [
             (f"{side}: {text}", kept) for side in ("Right", "Left") for text, kept in options
@@ -122,7 +133,8 @@ def _bracketed(option: str, task: str) -> str:
     decimals = len(first.partition(".")[2])
     if match["open"] == "less":
         first, last = f"{0:.{decimals}f}", first
-    return f"[{first} - {last or f'{all_tasks()[task].highest_threshold:.{decimals}f}'}]"
+    last = last or f"{built_in_tasks()[task].highest_threshold:.{decimals}f}"
+    return f"{match['side']}[{first} - {last}]"
 
 
 class _Files:
@@ -130,20 +142,35 @@ class _Files:
         self.images, self._request, self._folder = ExportedImages(request), request, folder
         self.film_folder = request.out / "files"
         self._pictures: dict[Path, str] = {}
+        # The scripts take one folder of films, and those without their text are not in the source.
+        self._gathers_films = any(
+            item["stage"] == "init" and item["images"][0] in request.release.pictures
+            for item in request.release.items
+        )
 
     def film(self, item: Row) -> str:
         (path,) = item["images"]
-        mimic = MIMIC_PATH.search(path)
-        if self._request.with_source_images:
-            name = f"{mimic[1]}.jpg" if mimic else self.images.name(path)
+        release = self._request.release
+        mimic = MIMIC_PATH.search(release.film_of(path)["path"])
+        name = f"{mimic[1]}.jpg" if mimic else self.images.name(path)
+        if path in release.pictures:
+            # Other tasks show the same film with its text.
+            name = f"without_text/{name}"
+        if self.images.is_copied(path):
             self.images.copy(path, self._folder / "files" / name)
             return name
-        source = self._request.release.source
+        film = self.images.in_place(path)
+        if self._gathers_films:
+            link = (self._folder / "files" / name).with_suffix(film.suffix.lower())
+            link.parent.mkdir(parents=True, exist_ok=True)
+            if not link.is_symlink():
+                link.symlink_to(film)
+            return link.relative_to(self._folder / "files").as_posix()
         if mimic and path.endswith(".jpg"):
-            self.film_folder = source / path[: mimic.start(1)]
-            return f"{mimic[1]}.jpg"
-        self.film_folder = source
-        return self.images.in_place(path).relative_to(source).as_posix()
+            self.film_folder = release.source / path[: mimic.start(1)]
+            return name
+        self.film_folder = release.source
+        return film.relative_to(release.source).as_posix()
 
     def markings(self, item: Row) -> list[str]:
         names = [

@@ -1,26 +1,27 @@
-"""Runs every guesser on every cell of questions, and decides which results are leaks."""
+"""Sorts a release's questions into cells, has them tried, and decides which results are leaks."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-
-import numpy as np
-from scipy.special import bdtrc
+from functools import partial
 
 from pipeline.common.fingerprint import code_digest, digest, stable_fraction
-from pipeline.imaging.arrays import Mask
-from pipeline.release.gate.guessers import GUESSERS, POSITION
-from pipeline.release.gate.sheet import Sheet
+from pipeline.release.gate.clues import Clues
+from pipeline.release.gate.trials import EVERY_STAGE, MARGIN, try_conversations, try_positions
+from pipeline.release.gate.verdicts import judged
 from pipeline.tables.schema import Row
 
-MARGIN = 0.05
 FALSE_ALARM_RATE = 0.05
 # Enough to find a leak of three points beyond the margin; more would only cost time.
-MAX_QUESTIONS = 5000
-CELL = ("suite", "task", "path", "stage")
+MAX_CASES = 5000
 # All that a guesser or the score reads of an item.
-SEEN = ("patient_id", "question", "options", "answer", "chance")
+SEEN = (
+    *("patient_id", "stage", "round", "tests", "question", "options", "answer", "chance"),
+    *("chance_with_history", "source", "sizes", "areas", "outlines"),
+)
 EVERY_TASK = "all tasks"
+# A suite, a task and a path.
+Group = tuple[str, str, str | None]
 
 
 @dataclass(frozen=True)
@@ -35,51 +36,79 @@ class Gate:
 
     def as_manifest(self) -> Row:
         limits = {"margin": MARGIN, "false_alarm_rate": FALSE_ALARM_RATE}
-        return {"passed": not self.leaks, **limits, "results": self.results}
+        verdicts = dict(Counter(result["verdict"] for result in self.results))
+        return {"passed": not self.leaks, **limits, "verdicts": verdicts, "results": self.results}
 
 
-def run_gate(items: list[Row], earlier: Iterable[Row] = ()) -> Gate:
-    """An `earlier` result is used again if its questions and this code are the same."""
-    known = {(row.get("sheet"), row["guesser"]): row for row in earlier}
+def run_gate(
+    items: list[Row],
+    earlier: Iterable[Row] = (),
+    films: Iterable[Row] = (),
+    pictures: Iterable[Row] = (),
+) -> Gate:
+    """`films` and `pictures` are rows of a release's tables.
+
+    An `earlier` result is used again if its questions and this code are the same.
+    """
+    known, code = defaultdict(list), code_digest("release/gate/*.py")
+    for row in earlier:
+        known[row.get("sheet")].append(row)
     results: list[Row] = []
-    for cell, questions in _cells(items).items():
-        questions.sort(key=lambda item: stable_fraction("gate", item["patient_id"]))
-        asked = questions[:MAX_QUESTIONS]
-        content = digest(
-            cell, code_digest("release/gate/*.py"), [[i[k] for k in SEEN] for i in asked]
-        )
-        sheet = None
-        needs_image = cell[1] != EVERY_TASK and questions[0]["tests"] == "image"
-        for name in GUESSERS if needs_image else [POSITION]:
-            if (content, name) in known:
-                results.append(dict(known[content, name]))
-                continue
-            sheet = sheet or Sheet(asked)
-            trial = dict(zip(CELL, cell, strict=True)) | {"guesser": name, "sheet": content}
-            results.append(trial | _score(sheet, sheet.hits(GUESSERS[name](sheet))))
-    for result in results:
-        result["leak"] = result["p_value"] < FALSE_ALARM_RATE / len(results)
-    return Gate(results)
+    for (suite, task, path), asked, trials in _work(items, Clues(films, pictures)):
+        content = digest(suite, task, path, code, [[i.get(key) for key in SEEN] for i in asked])
+        place = {"suite": suite, "task": task, "path": path, "sheet": content}
+        results += known.get(content) or [place | trial for trial in trials()]
+    # Each guesser gets an equal part of the rate, so that one with few trials keeps its power.
+    tried = Counter(result["guesser"] for result in results if result["chance"] < 1)
+    levels = {name: FALSE_ALARM_RATE / len(tried) / count for name, count in tried.items()}
+    return Gate([judged(result, MARGIN, levels.get(result["guesser"], 0)) for result in results])
 
 
 def describe_result(result: Row) -> str:
-    stage = f"stage {result['stage']}" if result["stage"] else None
-    where = ", ".join(filter(None, [*(result[key] for key in CELL[:3]), stage]))
+    stage = result["stage"]
+    is_whole = stage == EVERY_STAGE
+    place = [result[key] for key in ("suite", "task", "path")]
+    where = ", ".join(filter(None, [*place, f"stage {stage}" if stage and not is_whole else stage]))
     return (
         f"{where}: guessing by {result['guesser']} gets {result['accuracy']:.1%} of "
-        f"{result['questions']:,} questions right, against a chance of {result['chance']:.1%}"
+        f"{result['questions']:,} {'conversations' if is_whole else 'questions'} right, against a "
+        f"chance of {result['chance']:.1%}"
     )
 
 
-def _cells(items: list[Row]) -> dict[tuple[str, ...], list[Row]]:
+def _work(
+    items: list[Row], clues: Clues
+) -> Iterator[tuple[Group, list[Row], Callable[[], Iterator[Row]]]]:
     """Letters are also tested across a suite's tasks, where a small release has more evidence."""
-    cells = defaultdict(list)
-    for item in map(_as_choice, items):
+    pooled = defaultdict(list)
+    for (suite, task, path), cases in _conversations(items).items():
+        conversations = [clues.added_to(list(map(_as_choice, turns))) for turns in cases]
+        asked = [item for turns in conversations for item in turns]
+        yield (suite, task, path), asked, partial(try_conversations, conversations)
+        for item in (item for item in asked if item["chance"] < 1):
+            pooled[suite, path, item["stage"]].append(item)
+    for (suite, path, _), own in pooled.items():
+        asked = sorted(own, key=_draw)[:MAX_CASES]
+        yield (suite, EVERY_TASK, path), asked, partial(try_positions, asked)
+
+
+def _conversations(items: list[Row]) -> dict[Group, list[list[Row]]]:
+    groups: dict[Group, dict[object, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for number, item in enumerate(items):
         if item["tests"] != "consent":
-            suite, task, path, stage = (item[key] for key in CELL)
-            cells[suite, task, path, stage].append(item)
-            cells[suite, EVERY_TASK, path, stage].append(item)
-    return dict(sorted(cells.items(), key=lambda pair: str(pair[0])))
+            cases = groups[item["suite"], item["task"], item["path"]]
+            cases[item.get("case_id") or number].append(item)
+    return {
+        group: [
+            sorted(turns, key=lambda item: item.get("turn") or 0)
+            for turns in sorted(groups[group].values(), key=lambda own: _draw(own[0]))[:MAX_CASES]
+        ]
+        for group in sorted(groups, key=str)
+    }
+
+
+def _draw(item: Row) -> float:
+    return stable_fraction("gate", item["patient_id"])
 
 
 def _as_choice(item: Row) -> Row:
@@ -88,19 +117,3 @@ def _as_choice(item: Row) -> Row:
         return item
     answer = "A" if item["answer_boxes"] else "B"
     return item | {"options": ["present", "absent"], "answer": [answer], "chance": 0.5}
-
-
-def _score(sheet: Sheet, hits: Mask) -> Row:
-    """A binomial test against chance plus the margin, on the questions' effective number."""
-    accuracy, chance = hits.mean(), np.mean([item["chance"] for item in sheet.items])
-    residuals = hits - accuracy
-    # One patient's questions tend to be right or wrong together, and so count for less.
-    clustering = np.sum(np.bincount(sheet.patient, residuals) ** 2) / (np.sum(residuals**2) or 1)
-    effective = max(1, round(len(hits) / max(1, clustering)))
-    p_value = bdtrc(round(accuracy * effective) - 1, effective, min(1, chance + MARGIN))
-    return {
-        "questions": len(hits),
-        "accuracy": round(float(accuracy), 4),
-        "chance": round(float(chance), 4),
-        "p_value": float(f"{p_value:.3g}"),
-    }

@@ -8,6 +8,8 @@ from scipy.special import bdtrc
 from pipeline.tables.schema import Row
 
 LEAK, NO_LEAK, TOO_FEW, BY_DESIGN = "leak", "no leak", "too few questions", "by design"
+# A p-value under this is too low to call the cell clean, though among many it proves nothing.
+SUSPICIOUS = 0.05
 
 
 def p_value(right: int, questions: int, limit: float) -> float:
@@ -27,7 +29,7 @@ def judged(result: Row, margin: float, level: float) -> Row:
         verdict = BY_DESIGN
     elif result["p_value"] < level:
         verdict = LEAK
-    elif fails_from is None or fails_from > (chance + 1) / 2:
+    elif fails_from is None or fails_from > (chance + 1) / 2 or result["p_value"] < SUSPICIOUS:
         verdict = TOO_FEW
     else:
         verdict = NO_LEAK

@@ -52,6 +52,16 @@ class Facts:
             raise UnderivableError(f"{path} is not drawn on {image_id}")
         return dict(json.loads(picture["overlay"]))
 
+    def check_own_film(self, item: Row) -> None:
+        if item["images"][:1] != [self.images[item["image_id"]]["path"]]:
+            raise UnderivableError("it shows another film")
+
+    def check_text_is_hidden(self, item: Row) -> None:
+        """For a question on the view, which words on the film would answer."""
+        for path in item["images"]:
+            if path not in self.pictures or not self.drawn(path, item["image_id"]).get("hide_text"):
+                raise UnderivableError(f"{path} is shown with its burnt-in text")
+
 
 # From one item to the texts of its right options, or to its boxes if it has no options.
 Deriver = Callable[[Row], list[str] | list[list[float]]]

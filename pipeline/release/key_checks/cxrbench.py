@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from pipeline.imaging.boxes import area
 from pipeline.release.key_checks import Deriver, Facts, KeyCheck, UnderivableError, only
 from pipeline.tables.schema import EDGES, Row
 
@@ -20,9 +21,10 @@ class _Films:
         self._tables = {name: facts.tables.by_image(name, ids) for name in names}
 
     def derive(self, item: Row) -> list[str] | list[list[float]]:
-        own = self._facts.images[item["image_id"]]["path"]
-        if item["images"][0] != own and item["images"][0] not in self._facts.pictures:
-            raise UnderivableError("it shows another film")
+        if item["task"] == "view_classification":
+            self._facts.check_text_is_hidden(item)
+        elif item["task"] != "grounded_diagnosis":
+            self._facts.check_own_film(item)
         if item["task"] == "abnormality_grounding":
             return self._boxes(item)
         holds: Callable[[Row, str], bool] = getattr(self, f"_{item['task']}")
@@ -46,9 +48,10 @@ class _Films:
         sides = self._facts.drawn(item["images"][0], item["image_id"])["segments"]
         xs, ys = zip(*(corner for side in sides for corner in side), strict=True)
         right = self._single_disease(item, option)
-        is_boxed = [min(xs), min(ys), max(xs), max(ys)] in self._boxes_of(item, option)
+        drawn = [min(xs), min(ys), max(xs), max(ys)]
+        is_boxed = any(_encloses(drawn, box) for box in self._boxes_of(item, option))
         if right and not is_boxed and not option.startswith("no disease"):
-            raise UnderivableError("the box that is drawn is not the source's")
+            raise UnderivableError("the box that is drawn does not fit around the source's")
         return right
 
     def _view_classification(self, item: Row, option: str) -> bool:
@@ -118,6 +121,12 @@ class _Films:
 
     def _rows(self, table: str, item: Row) -> list[Row]:
         return self._tables[table].get(item["image_id"], [])
+
+
+def _encloses(drawn: list[float], box: list[float]) -> bool:
+    """The drawn box is rounded to a tenth of a pixel."""
+    gaps = [box[0] - drawn[0], box[1] - drawn[1], drawn[2] - box[2], drawn[3] - box[3]]
+    return min(gaps) > -0.1 and area(box) >= area(drawn) / 3
 
 
 def _prepare(items: list[Row], facts: Facts) -> Deriver:

@@ -6,34 +6,42 @@ from pipeline.release.key_checks import Deriver, Facts, KeyCheck, UnderivableErr
 from pipeline.release.key_checks.cxreasonbench.diagnosis import Diagnoses
 from pipeline.release.key_checks.cxreasonbench.markings import MORE, Markings
 from pipeline.tables.schema import Row
+from pipeline.tasks import all_tasks
+from pipeline.tasks.templates import read_template, template_file
 
 
 def _prepare(items: list[Row], facts: Facts) -> Deriver:
     rounds: dict[tuple[str, str, str], list[Row]] = defaultdict(list)
-    # No table holds a task's method, so the cases vouch for each other.
-    methods: dict[tuple[str, str], set[str]] = defaultdict(set)
     for item in sorted(items, key=lambda item: item["turn"]):
         rounds[item["case_id"], item["path"], item["stage"]].append(item)
-        if item["stage"] == "1" and item["path"] != "path2":
-            methods[item["task"], item["path"]].update(set(keyed(item)) - {MORE})
     image_ids = {item["image_id"] for item in items}
-    diagnoses, markings = Diagnoses(facts, image_ids), Markings(facts, image_ids)
+    templates = {
+        name: read_template(template_file(task), facts.rules.visible_edges)
+        for name, task in all_tasks().items()
+    }
+    diagnoses, markings = (
+        Diagnoses(facts, image_ids, templates),
+        Markings(facts, image_ids, templates),
+    )
 
-    def method(item: Row) -> list[str]:
-        own = methods[item["task"], item["path"]]
-        if len(own) != 1 or sum(bool(own & other) for other in methods.values()) > 1:
-            raise UnderivableError("the task's cases do not agree on one method of its own")
-        return [option for option in item["options"] if option in own] or [MORE]
+    def method(item: Row, stage: list[Row]) -> list[str]:
+        """No table holds a task's method, so its template's statement of it is read."""
+        own = templates[item["task"]]["criterion" if item["path"] == "path1" else "method"]["right"]
+        if sum(own in each["options"] for each in stage) != 1:
+            raise UnderivableError("the task's method is not offered exactly once")
+        return [own if own in item["options"] else MORE]
 
     def derive(item: Row) -> list[str]:
         stage = rounds[item["case_id"], item["path"], item["stage"]]
         if (MORE in keyed(item)) != (item is not stage[-1] and item["path"] != "path2"):
             raise UnderivableError("a second round does not follow from the first")
+        if templates[item["task"]].get("label_is_view"):
+            facts.check_text_is_hidden(item)
         match item["path"] == "path2", item["stage"]:
             case False, "init":
                 return diagnoses.initial(item)
             case False, "1":
-                return method(item)
+                return method(item, stage)
             case False, "1.5":
                 return ["Yes"]
             case False, "2":

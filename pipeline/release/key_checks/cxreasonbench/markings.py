@@ -2,16 +2,23 @@
 
 import re
 
+from pipeline.common.toml_files import read_toml
 from pipeline.release.key_checks import Facts, UnderivableError, only
 from pipeline.tables.schema import Row
 from pipeline.tasks import all_tasks
+from pipeline.tasks.templates import COMMON_TEMPLATE
 
 MORE = "Need new options"
 
 
 class Markings:
-    def __init__(self, facts: Facts, image_ids: set[str]) -> None:
+    def __init__(self, facts: Facts, image_ids: set[str], templates: dict[str, Row]) -> None:
         self._facts = facts
+        self._names = {
+            name: overlay["name"]
+            for template in (read_toml(COMMON_TEMPLATE), *templates.values())
+            for name, overlay in template.get("overlays", {}).items()
+        }
         self._masks = facts.tables.by_image("masks", image_ids)
         self._landmarks = facts.tables.by_image("landmarks", image_ids)
 
@@ -26,6 +33,11 @@ class Markings:
         if len(own) != len(rounds):
             raise UnderivableError("not every needed marking is asked for")
         asked = item["question"].rpartition(" marks ")[2]
+        if all_tasks()[item["task"]].folder:
+            # A user's words for a structure need not resemble its name in the masks table.
+            pictures = dict(zip(item["options"], item["images"], strict=False))
+            names = {o: self._names[self._facts.pictures[pictures[o]]["name"]] for o in own}
+            return only([option for option, name in names.items() if asked == f"{name}?"])
         if re.match(r"the (\S+ )?line\b", asked):
             return only([option for option, structures in own.items() if not structures])
         shared = {option: len(_stems(asked) & _stems(" ".join(s))) for option, s in own.items()}
