@@ -89,26 +89,46 @@ class Ontology(Section):
         return {spelling: name for name, term in self.terms.items() for spelling in term.spellings}
 
 
+def _starts_at_zero(grades: dict[str, float]) -> dict[str, float]:
+    if min(grades.values(), default=1) > 0 or len(set(grades.values())) < len(grades):
+        raise ValueError("one grade must start at 0, and no two at the same point")
+    return grades
+
+
+# Each grade's name, with the point at which it starts.
+Grades = Annotated[dict[str, Annotated[StrictFloat, Field(ge=0)]], AfterValidator(_starts_at_zero)]
+Zone = Literal["upper", "middle", "lower"]
+
+
 class Step(Section):
     next_step: str
     next_examination: str | None = None
+    # In place of the chest's own `grades`.
+    grades: Grades | None = None
+    source: str
+
+
+class Lesion(Section):
+    """A diagnosis that rests on a person's box."""
+
+    # Terms of `findings.toml`.
+    terms: tuple[str, ...] = Field(min_length=1)
+    zones: tuple[Zone, ...] = Field(min_length=1)
+    # The box's longer side, as a share of the chest's width.
+    grades: Grades
+    next_step: str
+    # It is so common on AP films that a report's silence does not rule it out there.
+    unreported_at_bedside: bool = False
     source: str
 
 
 class ChestGrading(Section):
-    # Each grade, with how far beyond the threshold it starts, as a share of the threshold.
-    grades: dict[str, Annotated[StrictFloat, Field(ge=0)]]
+    # How far an index lies beyond its threshold, as a share of the threshold.
+    grades: Grades
     source: str
     normal: Step
     steps: dict[TaskName, Step]
-
-    @model_validator(mode="after")
-    def _starts_at_the_threshold(self) -> Self:
-        if min(self.grades.values(), default=1) > 0 or len(set(self.grades.values())) < len(
-            self.grades
-        ):
-            raise ValueError("one grade must start at 0, and no two at the same point")
-        return self
+    lesions: dict[str, Lesion] = Field(default_factory=dict)
 
 
 class Lookup(Section):

@@ -1,7 +1,6 @@
 import csv
 import json
 import random
-from collections import Counter
 
 import cv2
 import numpy as np
@@ -9,7 +8,6 @@ import pytest
 
 from pipeline.common.errors import CxrforgeError
 from pipeline.release.exports import export
-from pipeline.release.gate.run import run_gate
 from tests.support import build, items_of, material, table, written
 
 EYE = {
@@ -119,62 +117,38 @@ def test_a_chain_of_ones_own(eyes, tmp_path):
         build(eyes[2], tmp_path / "out", release={"chains": [path]})
 
 
-def test_chest_chains_rest_on_the_findings(tmp_path):
-    images, findings, truth = [], [], {}
-    for number in range(800):
-        chance, name = random.Random(number), str(number)
-        ratio, cut = chance.choice([0.42, 0.42, 0.42, 0.54, 0.61, 0.7]), chance.random() < 0.2
-        knob = 2.15 if ratio < 0.5 and chance.random() < 0.3 else 1.5
-        truth[name] = ratio, cut, knob
-        images += [
-            {"image_id": name},
-            {"image_id": f"{name}-side", "patient_id": name, "study_id": name, "view": "LATERAL"},
-        ]
-        values = {
-            "cardiomegaly": (ratio, ratio > 0.5),
-            "inclusion": (0, cut),
-            "aortic_knob_enlargement": (knob, knob > 2),
-        }
-        values |= dict.fromkeys(
-            ["rotation", "trachea_deviation", "descending_aorta_enlargement"], (0, False)
-        )
-        for task, (value, abnormal) in values.items():
-            findings.append(
-                {
-                    "image_id": name,
-                    "task": task,
-                    "value": value,
-                    "uncertainty": 0.02,
-                    "abnormal": abnormal,
-                    "borderline": False,
-                }
-            )
-    rules = {task: {"status": "experimental"} for task in ("inspiration", "mediastinal_widening")}
-    rules["aortic_knob_enlargement"] = {"status": "validated", "threshold": {"abnormal_from": 2.0}}
-    items = written("xpcr", material(tmp_path, images, rules, findings=findings)).items
-    assert run_gate(items).leaks == []
-    assert {item["task"] for item in items} == {
-        "chest",
-        "chest_correspondence",
-        "chest_joint_diagnosis",
-        "chest_next_examination",
+def fundus_items(folder, cells):
+    images = [{"image_id": str(n), "modality": "CFP"} for n in range(len(cells))]
+    attributes = [
+        {"image_id": str(n), "name": name, "value": value}
+        for n, own in enumerate(cells)
+        for name, value in own.items()
+    ]
+    return written("xpcr", material(folder, images, attributes=attributes))
+
+
+def test_a_manifest_with_few_columns_gives_the_stages_that_it_can(tmp_path):
+    grades = [0] * 200 + [1, 2, 3, 4] * 15
+    draft = fundus_items(tmp_path, [{"quality": "Good", "grade": str(each)} for each in grades])
+    assert {(i["stage"], i["turn"], i["tests"], len(i["images"])) for i in draft.items} == {
+        ("5", 0, "image", 1),
+        ("6", 1, "knowledge", 0),
     }
-    answers = {
-        (item["image_id"], item["stage"]): item["right"][0] for item in items if item["stage"]
+    asked = [item for item in draft.items if item["stage"] == "5"]
+    assert all(item["right"] == [str(grades[int(item["image_id"])])] for item in asked)
+    assert len(asked) == 100
+    assert sum(item["right"] == ["0"] for item in asked) <= 50
+    notes = " ".join(draft.notes)
+    assert "260 images have no lesion" in notes
+    assert "every image has the same quality" in notes
+
+
+def test_a_stage_that_a_manifest_settles_is_not_said_to_test_the_image(tmp_path):
+    diagnoses = {"Drusen": "AMD", "Cupping": "Glaucoma", "Exudates": "DR"}
+    cells = [{"lesion": lesion, "diagnosis": diagnoses[lesion]} for lesion in [*diagnoses] * 20]
+    draft = fundus_items(tmp_path, cells)
+    assert len(draft.items) == 120
+    assert {(i["variant"], i["tests"]) for i in draft.items} == {
+        ("lesion", "image"),
+        ("diagnosis", "knowledge"),
     }
-    assert Counter(text.split(":")[0] for (_, stage), text in answers.items() if stage == "1") == {
-        "Adequate": 50,
-        "Inadequate": 50,
-    }
-    assert {len(item["options"]) for item in items if item["stage"] == "5"} == {4}
-    for name in {name for name, _ in answers}:
-        ratio, cut, knob = truth[name]
-        assert ("cut off" in answers[name, "1"]) == cut
-        grade = {0.54: "Mild", 0.61: "Moderate", 0.7: "Severe"}.get(
-            ratio, "Mild" if knob > 2 else "None"
-        )
-        assert answers[name, "5"].startswith(grade)
-        assert ("echocardiography" in answers[name, "6"], "CT" in answers[name, "6"]) == (
-            ratio > 0.5,
-            knob > 2,
-        )

@@ -1,12 +1,16 @@
-"""A case as a value for each column, and cases from a manifest's own columns."""
+"""A case as an answer for each stage, and cases from a manifest's own columns."""
 
+import math
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pipeline.common.errors import CxrforgeError
 from pipeline.questions.suite import Material
 from pipeline.questions.xpcr.chain import Chain
 from pipeline.tables.schema import Row
+
+MAX_OPTIONS = 5
 
 
 @dataclass(frozen=True)
@@ -15,18 +19,48 @@ class ChainCase:
     values: dict[str, str]
     evidence: list[Row]
     basis: str
+    # By column, for each stage that the case is asked.
+    options: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # Columns whose answers follow from earlier ones.
+    settled: frozenset[str] = frozenset()
     # By column: other values that might be true as well, and so cannot be offered as wrong.
     arguable: dict[str, set[str]] = field(default_factory=dict)
-    # What a question's template may name. Those of cases that share options are joined.
+    # What a question's template may name.
     context: dict[str, str] = field(default_factory=dict)
-    # By column: a whole scale to offer, where an earlier answer would else settle the choice.
-    scales: dict[str, list[str]] = field(default_factory=dict)
+    # Whatever those questions name that differs between cases, and so might give an answer away.
+    named: tuple[str, ...] = ()
+    # More columns for its rows of `items`.
+    columns: Row = field(default_factory=dict)
+    # What it is about, where one film may give several cases.
+    subject: tuple[str, ...] = ()
 
     def rules_out(self, column: str, value: str) -> bool:
         return value != self.values.get(column) and value not in self.arguable.get(column, ())
 
 
 def attribute_cases(chain: Chain, material: Material) -> tuple[list[ChainCase], list[str]]:
+    """An image is asked the stages for which it has a value, if that column varies."""
+    cells = _cells(chain, material)
+    values = {name: _derived(own, chain, material) | own for name, own in cells.items()}
+    columns = [stage.column for stage in chain.stages]
+    choices = {
+        column: _choices({own[column] for own in values.values() if column in own}, material)
+        for column in columns
+    }
+    cases = []
+    for name, own in values.items():
+        options = {c: choices[c][own[c]] for c in columns if own.get(c) in choices[c]}
+        evidence = [
+            {"table": "attributes", "image_id": name, "name": column, "value": value}
+            for column, value in cells[name].items()
+            if column in columns
+        ]
+        derived = frozenset(options.keys() - cells[name].keys())
+        cases.append(ChainCase(material.films[name], own, evidence, "record", options, derived))
+    return cases, [*_other_modalities(chain, material), *_unasked_stages(chain, cases)]
+
+
+def _cells(chain: Chain, material: Material) -> dict[str, dict[str, str]]:
     cells: dict[str, dict[str, str]] = defaultdict(dict)
     spellings: dict[tuple[str, str], str] = {}
     for row in material.tables.read("attributes").to_pylist():
@@ -37,24 +71,24 @@ def attribute_cases(chain: Chain, material: Material) -> tuple[list[ChainCase], 
                 (row["name"], _plain(row["value"])), " ".join(row["value"].split())
             )
             cells[row["image_id"]][row["name"]] = text
-    cases, lacking = [], Counter[str]()
-    for name, own in cells.items():
-        values = _derived(own, chain, material) | own
-        if missing := [stage.column for stage in chain.stages if stage.column not in values]:
-            lacking[missing[0]] += 1
-        else:
-            evidence = [
-                {"table": "attributes", "image_id": name, "name": c, "value": v}
-                for c, v in own.items()
-                if c in {s.column for s in chain.stages}
-            ]
-            cases.append(ChainCase(material.films[name], values, evidence, "record"))
-    return cases, _other_modalities(chain, material) + [
-        f"{count:,} images have no {column}"
-        + (f", nor a {derived.column} that qc_rules/grading.toml knows." if derived else ".")
-        for column, count in sorted(lacking.items())
-        for derived in [chain.derived.get(column)]
-    ]
+    return cells
+
+
+def _choices(values: set[str], material: Material) -> dict[str, tuple[str, ...]]:
+    """The options that go with each value. Many values are dealt into sets that never mix."""
+    ordered, sets = sorted(values, key=material.rank), math.ceil(len(values) / MAX_OPTIONS)
+    dealt = (tuple(sorted(ordered[start::sets])) for start in range(sets))
+    return {value: options for options in dealt for value in options if len(options) > 1}
+
+
+def _unasked_stages(chain: Chain, cases: list[ChainCase]) -> Iterator[str]:
+    for column in (stage.column for stage in chain.stages):
+        if lacking := sum(column not in case.values for case in cases):
+            derived = chain.derived.get(column)
+            nor = f", nor a {derived.column} that qc_rules/grading.toml knows" if derived else ""
+            yield f"{lacking:,} images have no {column}{nor}, so they skip that stage."
+        if lacking < len(cases) and not any(column in case.options for case in cases):
+            yield f"every image has the same {column}, so that stage is not asked."
 
 
 def _other_modalities(chain: Chain, material: Material) -> list[str]:

@@ -12,6 +12,7 @@ from pipeline.questions.templating import check_syntax
 from pipeline.sources.csv_table import column_name
 
 FOLDER = Path(__file__).with_name("chains")
+EVEN_ODDS = 0.5
 Tier = Literal["resident", "attending", "specialist"]
 Column = Annotated[str, AfterValidator(column_name)]
 Template = Annotated[str, AfterValidator(check_syntax)]
@@ -22,6 +23,10 @@ class Stage(Section):
     column: Column
     tier: Tier
     question: Phrasings
+    # No answer of this stage is right in more than this share of the chains.
+    max_share: float = Field(default=EVEN_ODDS, ge=EVEN_ODDS, lt=1)
+    # Later columns, within each of whose values this stage is balanced too.
+    independent_of: tuple[Column, ...] = ()
 
 
 class Derived(Section):
@@ -49,7 +54,7 @@ class Chain(Section):
     needs: str = "a manifest with the columns that its stages name"
     # Of `images.modality`. With none listed, any will do.
     modalities: tuple[str, ...] = ()
-    # Columns of `images` that the cases which share options must have in common.
+    # Columns of `images` within each of whose values every stage is balanced.
     match: tuple[Literal["view", "modality", "sex"], ...] = ()
     stages: tuple[Stage, ...] = Field(min_length=2)
     derived: dict[Column, Derived] = Field(default_factory=dict)

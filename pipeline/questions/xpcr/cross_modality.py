@@ -27,10 +27,7 @@ def cross_items(chain: Chain, cases: list[ChainCase], material: Material) -> Ite
         for first, second, *others in studies:
             pairs = [(first, second)] if not second.values else [(first, second), (second, first)]
             for one, other in pairs:
-                if all(
-                    one.values[column] == other.values.get(column, one.values[column])
-                    for column in asked.agree
-                ):
+                if _can_be_asked(asked, one, other):
                     columns = {"first": _columns(one), "second": _columns(other)}
                     answer = fill_for_user(asked.answer, chain.name, **columns)
                     stands_for[answer] = one.values.get(asked.column, answer)
@@ -42,6 +39,15 @@ def cross_items(chain: Chain, cases: list[ChainCase], material: Material) -> Ite
                     )
         for block in draw_blocks(task, candidates, SIZES, material):
             yield from (_item(task, asked, member, block, material) for member in block)
+
+
+def _can_be_asked(asked: CrossQuestion, one: ChainCase, other: ChainCase) -> bool:
+    """Both images must have the columns that it is about, and agree where it needs them to."""
+    needed = {*asked.agree, *([asked.column] if asked.shows == 2 else [])}
+    cases = [case for case in (one, other) if case.film["view"] != "LATERAL"]
+    return all(needed <= case.values.keys() for case in cases) and all(
+        len({case.values[column] for case in cases}) == 1 for column in asked.agree
+    )
 
 
 def _studies(chain: Chain, cases: list[ChainCase], material: Material) -> list[list[ChainCase]]:

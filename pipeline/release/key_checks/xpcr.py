@@ -4,21 +4,18 @@ import json
 import re
 from collections import defaultdict
 
-from pipeline.release.key_checks import Deriver, Facts, KeyCheck, UnderivableError, keyed, only
+from pipeline.release.key_checks import Deriver, Facts, KeyCheck, UnderivableError, only
+from pipeline.release.key_checks.xpcr_chest import ChestChains
 from pipeline.tables.schema import Row
 
 # The first that matches an option tells which task it speaks of.
 SPEAKS_OF = {
-    "inclusion": "cut off",
-    "rotation": "rotated",
-    "inspiration": "inspiration",
     "cardiomegaly": "heart|cardi",
     "mediastinal_widening": "mediastin",
     "aortic_knob_enlargement": "knob",
     "descending_aorta_enlargement": "descending",
     "trachea_deviation": "trache",
 }
-QUALITY_WORDS = {"coverage": "inclusion", "rotation": "rotation", "inspiration": "inspiration"}
 
 
 class _Chains:
@@ -36,31 +33,24 @@ class _Chains:
         }
         # Tasks that the release does not rest on, such as experimental ones, call for nothing.
         self._graded = cited & self._grading.chest.steps.keys()
-        self._diagnoses = {
-            i["case_id"]: keyed(i)[0] for i in items if i["variant"] == "diagnosis" and i["answer"]
-        }
+        self._chest = ChestChains([item for item in items if _is_chest_chain(item)], facts)
 
     def derive(self, item: Row) -> list[str]:
         film = self._facts.images[item["image_id"]]
         shown = [self._facts.images_by_path[path] for path in item["images"]]
         if shown[:1] not in ([], [film]) or any(each not in self._study(film) for each in shown):
             raise UnderivableError("it shows another study's image")
-        if item["basis"] != "measurement":
+        if _is_chest_chain(item):
+            return self._chest.derive(item)
+        if item["basis"] == "record":
             return only(
                 [option for option in item["options"] if self._is_recorded(item, option, shown)]
             )
-        match item["variant"]:
-            case "quality":
-                checked = [task for word, task in QUALITY_WORDS.items() if word in item["question"]]
-                return self._abnormal_options(item, checked)
-            case "grade":
-                return only([o for o in item["options"] if o.startswith(self._grade(item))])
-            case "decision" | "next_examination":
-                return self._next_step(item)
-            case _:
-                return self._abnormal_options(item, [])
+        if item["variant"] == "next_examination":
+            return self._next_step(item)
+        return self._abnormal_options(item)
 
-    def _abnormal_options(self, item: Row, also_normal: list[str]) -> list[str]:
+    def _abnormal_options(self, item: Row) -> list[str]:
         """An option that names no task says that all is well."""
         tasks = {option: _task_of(option) for option in item["options"]}
         abnormal = [
@@ -68,23 +58,7 @@ class _Chains:
             for option, task in tasks.items()
             if task and self._finding(item, task)["abnormal"]
         ]
-        if not abnormal and any(self._finding(item, task)["abnormal"] for task in also_normal):
-            raise UnderivableError("the film has a fault that no option names")
         return only(abnormal or [option for option, task in tasks.items() if task is None])
-
-    def _grade(self, item: Row) -> str:
-        if (task := _task_of(self._diagnoses[item["case_id"]])) is None:
-            return "None"
-        if not self._finding(item, task)["abnormal"]:
-            raise UnderivableError(f"it grades {task}, which the film does not have")
-        limits = self._facts.rules.tasks[task].threshold.values
-        limit = limits.get(self._facts.images[item["image_id"]]["view"]) or max(limits.values())
-        if f" {limit:g}." not in item["question"]:
-            raise UnderivableError("the limit in the question is not the one in the rules")
-        excess = max(0, abs(self._finding(item, task)["value"]) / limit - 1)
-        return max(
-            (start, grade) for grade, start in self._grading.chest.grades.items() if start <= excess
-        )[1]
 
     def _next_step(self, item: Row) -> list[str]:
         rules = self._grading.chest
@@ -134,6 +108,10 @@ class _Chains:
 
     def _study(self, film: Row) -> list[Row]:
         return self._studies[film["patient_id"], film["study_id"]]
+
+
+def _is_chest_chain(item: Row) -> bool:
+    return bool(item["stage"]) and item["basis"] != "record"
 
 
 def _task_of(option: str) -> str | None:
