@@ -9,14 +9,14 @@ import numpy as np
 from pipeline.audit import reasons
 from pipeline.audit.built import Built
 from pipeline.audit.grounds import ShownFilm
+from pipeline.audit.sketches import sketch
 from pipeline.imaging.drawing.labels import write_captions
 from pipeline.imaging.drawing.overlay import Overlay, box_outline
 from pipeline.imaging.drawing.picture import LONGER_SIDE, Canvas
 from pipeline.questions.cxreasonbench.overlays import FilmOverlays
-from pipeline.questions.cxreasonbench.wording import task_wordings
+from pipeline.questions.cxreasonbench.wording import GuideSpec, task_wordings
 from pipeline.tables.files import replacing
 from pipeline.tables.schema import Row
-from pipeline.tasks import all_tasks
 from pipeline.tasks.lungs import LUNGS
 
 # A line of text, and the margin under the last.
@@ -31,7 +31,7 @@ def write_annotated(
     pictures = []
     for film in films:
         rows = {name: built.rows(name, film["image_id"]) for name in DRAWN_FROM}
-        overlay = film_overlay(rows | {"images": [film]}, tasks, with_landmarks=bool(shown))
+        overlay = film_overlay(rows | {"images": [film]}, tasks, bool(shown), built.described)
         boxes = [box for each in shown if each.image_id == film["image_id"] for box in each.boxes]
         outlines = tuple(side for box in boxes for side in box_outline(*box))
         picture = Canvas(built.film(film)).draw(
@@ -45,7 +45,9 @@ def write_annotated(
         partial.write_bytes(cv2.imencode(path.suffix.lower(), np.hstack(pictures))[1].tobytes())
 
 
-def film_overlay(rows: dict[str, list[Row]], tasks: list[str], with_landmarks: bool) -> Overlay:
+def film_overlay(
+    rows: dict[str, list[Row]], tasks: list[str], with_landmarks: bool, rules: Row | None = None
+) -> Overlay:
     """`rows` holds one film's rows of `images` and of the tables in `DRAWN_FROM`."""
     (film,) = rows["images"]
     masks, landmarks, measurements, findings = (rows[name] for name in DRAWN_FROM)
@@ -54,10 +56,11 @@ def film_overlay(rows: dict[str, list[Row]], tasks: list[str], with_landmarks: b
         for row in findings
         if row["task"] in tasks
     )
+    sketches = {task: sketch(rules or {}, task) for task in tasks}
     marked = {
         name
         for task in tasks
-        for name in all_tasks()[task].marked
+        for name in sketches[task]["marked"]
         if len(tasks) == 1 or "rib" not in name
     }
     overlay = Overlay(
@@ -67,10 +70,10 @@ def film_overlay(rows: dict[str, list[Row]], tasks: list[str], with_landmarks: b
     )
     # All twelve tasks' landmarks would hide the film.
     for task in tasks if with_landmarks else []:
+        recorded = sketches[task].get("guide")
         try:
-            guide = FilmOverlays(film, masks, landmarks, measurements).guide(
-                task, task_wordings()[task].guide
-            )
+            spec = GuideSpec.model_validate(recorded) if recorded else task_wordings()[task].guide
+            guide = FilmOverlays(film, masks, landmarks, measurements).guide(task, spec)
         except KeyError:
             # The task stopped before it had every landmark.
             continue

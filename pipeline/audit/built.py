@@ -7,6 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.audit.sketches import OWN_TASKS, own_sketches
 from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.imaging.radiograph import Radiograph
 from pipeline.release.rendering import read_film
@@ -23,7 +27,7 @@ RECORD = Path(BUILD_MARKER) / "build.json"
 def record_build(folder: Path, record: Row) -> None:
     """What the tables were made with, which a release may be older than."""
     with replacing(folder / RECORD) as path:
-        path.write_text(json.dumps(record), encoding="utf-8")
+        path.write_text(json.dumps(record | {OWN_TASKS: own_sketches()}), encoding="utf-8")
 
 
 class Built:
@@ -38,8 +42,10 @@ class Built:
             ) from None
         self.source = source or Path(self.record["source"]["path"])
         self.rules: Row = self.record["rules"]
+        # What `words` and `grounds` take as rules.
+        self.described: Row = self.rules | {OWN_TASKS: self.record.get(OWN_TASKS, {})}
         self._expected: frozenset[str] = frozenset()
-        self._rows_by_table: dict[str, dict[str, list[Row]]] = {}
+        self._slices: dict[str, dict[str, pa.Table]] = {}
 
     @cached_property
     def releases(self) -> list[StoredRelease]:
@@ -58,18 +64,28 @@ class Built:
     def expecting(self, image_ids: Iterable[str]) -> Self:
         """A copy whose `rows` reads each table once for all these films, and remembers them."""
         other = copy.copy(self)
-        other._expected, other._rows_by_table = frozenset(image_ids), {}
+        other._expected, other._slices = frozenset(image_ids), {}
         return other
 
     def rows(self, table: str, image_id: str) -> list[Row]:
         if image_id not in self._expected:
-            return self._read(table, [image_id]).get(image_id, [])
-        if table not in self._rows_by_table:
-            self._rows_by_table[table] = self._read(table, self._expected)
-        return self._rows_by_table[table].get(image_id, [])
+            return self.expecting([image_id]).rows(table, image_id)
+        if table not in self._slices:
+            self._slices[table] = self._by_film(table, self._expected)
+        slices = self._slices[table]
+        return list(slices[image_id].to_pylist()) if image_id in slices else []
 
-    def _read(self, table: str, image_ids: Iterable[str]) -> dict[str, list[Row]]:
-        return self.tables.by_image(table, image_ids) if self.has(table) else {}
+    def _by_film(self, table: str, image_ids: Iterable[str]) -> dict[str, pa.Table]:
+        """Left in Arrow, since as dictionaries the rows would take ten times the memory."""
+        if not self.has(table):
+            return {}
+        wanted = pc.field("image_id").isin(pa.array(sorted(image_ids), pa.string()))
+        rows = self.tables.read(table, where=wanted).sort_by("image_id")
+        slices, start = {}, 0
+        for film in rows["image_id"].value_counts().to_pylist():
+            slices[film["values"]] = rows.slice(start, film["counts"])
+            start += film["counts"]
+        return slices
 
     def film(self, image: Row) -> Radiograph:
         if not (self.source / image["path"]).exists():

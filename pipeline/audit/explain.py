@@ -12,11 +12,12 @@ from pipeline.audit import reasons, words
 from pipeline.audit.annotated import write_annotated
 from pipeline.audit.built import Built
 from pipeline.audit.grounds import Ground, ShownFilm, grounds
+from pipeline.audit.sketches import sketch
 from pipeline.common.errors import CxrforgeError, UsageError
+from pipeline.readings.verdict import UNNAMED
 from pipeline.release.exports.images import plain_name
 from pipeline.release.stored import StoredRelease
 from pipeline.tables.schema import Row
-from pipeline.tasks import all_tasks
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def explain(built: Built, name: str, picture: Path | None = None) -> list[Sectio
         return [*sections, *errors, Section("Film", [gone])]
 
     behind = _grounds(built, release, items[0]) if release else []
-    tasks = list(dict.fromkeys(g.task for g in behind if g.task) if items else all_tasks())
+    tasks = list(dict.fromkeys(g.task for g in behind if g.task) if items else built.rules["tasks"])
     shown = [film for ground in behind for film in ground.films] or [ShownFilm(image_id)]
     names = list(dict.fromkeys(film.image_id for film in shown))
     built = built.expecting(names)
@@ -129,6 +130,11 @@ def _fate(built: Built, release: StoredRelease, item: Row) -> Iterator[Section]:
             f"Release {current.version}, the current one, does not have this "
             f"{'item' if kept else 'case'}. It is shown as it was in {release.version}."
         )
+        lines += [
+            f"Why: {row['discard']}."
+            for row in ([] if kept else built.rows("sampling", item["image_id"]))
+            if row["task"] in (None, item["task"]) and row["discard"]
+        ]
     reviews = built.rows("reviews", item["image_id"])
     lines += [_verdict(row) for row in reviews if row["task"] == item["task"]]
     if lines:
@@ -137,8 +143,10 @@ def _fate(built: Built, release: StoredRelease, item: Row) -> Iterator[Section]:
 
 def _verdict(review: Row) -> str:
     lapsed = " (lapsed)" if review["lapsed"] else ""
-    text = f"{review['task']}: a reviewer's verdict is {review['verdict']}{lapsed}."
-    return f"{text} {review['note']}".rstrip()
+    reader = review.get("reader") or UNNAMED
+    who = "a reader" if reader == UNNAMED else reader
+    text = f"{review['task']}: {who}'s verdict is {review['verdict']}{lapsed}."
+    return f"{text} {review['note'] or ''}".rstrip()
 
 
 def _grounds(built: Built, release: StoredRelease, item: Row) -> list[Ground]:
@@ -219,9 +227,10 @@ def _film(built: Built, film: Row, tasks: list[str]) -> Iterator[Section]:
             f"{r['name']} ({r['x']:.0f}, {r['y']:.0f})" for r in landmarks if r["task"] == task
         ]
         lines = [
-            f"Index: {all_tasks()[task].index} {reasons.interval(finding) or 'not measured'}: "
+            f"Index: {sketch(built.described, task)['index']} "
+            f"{reasons.interval(finding) or 'not measured'}: "
             f"{reasons.verdict(finding)}",
-            f"Threshold: {words.threshold_text(built.rules, task, film['view'])}. "
+            f"Threshold: {words.threshold_text(built.described, task, film['view'])}. "
             f"{threshold['reason']} Source: {threshold['source']}",
             f"Measurements: {', '.join(values) or 'none'}",
             f"Landmarks: {', '.join(points) or 'none'}",

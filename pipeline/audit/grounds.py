@@ -11,7 +11,6 @@ from pipeline.audit import reasons, words
 from pipeline.audit.built import Built
 from pipeline.questions.regions import region_box
 from pipeline.tables.schema import EDGES, Row
-from pipeline.tasks import all_tasks
 from pipeline.tasks.task import COMMON_CHECKS
 
 # Rows of these tables only say what was drawn, or repeat what another ground says.
@@ -49,7 +48,7 @@ def grounds(
     `items` are one case's, of any suite. Without them, the tables say what a case of this task
     and film would rest on. `rules` are the release's, if it is older than the tables.
     """
-    rules = rules or built.rules
+    rules = built.described | (rules or {})
     evidence = _evidence(items) if items else _table_rows(built, task, image_id)
     details = {key: value for item in items for key, value in _details(item).items()}
     findings = {(row["image_id"], row["task"]): row for row in evidence["findings"]}
@@ -62,8 +61,8 @@ def grounds(
     if items and (stated := _stated_ground(items, evidence, details, measured=bool(found))):
         # A box says where the disease is, so it comes before findings that are only normal.
         found.insert(0 if stated.films[0].boxes else len(found), stated)
-    if found and any(item["basis"] == "reader" for item in items):
-        found[0].lines.append(f"The key rests on {words.wording()['bases']['reader']}.")
+    if found and not evidence["comparisons"] and details.get("explanation"):
+        found[0].lines.append(details["explanation"])
     nothing = Ground(words.title(task), ["The tables hold nothing on it."], [ShownFilm(image_id)])
     return found or [nothing]
 
@@ -73,10 +72,12 @@ def finding_ground(rules: Row, view: str | None, finding: Row, measurements: lis
     task = finding["task"]
     own = words.task_words(rules, task)
     lines = [f"{words.capitalised(own['index'])}: {words.index_text(rules, finding)}."]
-    if parts := list(_parts(own, task, [row for row in measurements if row["task"] == task])):
+    if parts := list(_parts(own, [row for row in measurements if row["task"] == task])):
         lines.append(f"Measured: {'; '.join(parts)}.")
     if task in rules["tasks"]:
         lines.append(f"Threshold: {words.threshold_text(rules, task, view)}.")
+    if finding.get("basis") == "reader":
+        lines.append("A reader corrected the landmarks.")
     heading = f"{words.title(task)}: {reasons.verdict(finding)}"
     return Ground(heading, lines, [ShownFilm(finding["image_id"])], task)
 
@@ -85,14 +86,14 @@ def comparison_ground(
     built: Built, row: Row, details: Row | None = None, rules: Row | None = None
 ) -> Ground:
     """From a row of `comparisons`, whether or not a question was made of it."""
-    details, rules = details or {}, rules or built.rules
+    details, rules = details or {}, rules or built.described
     measure = rules["change"]["measures"].get(row["finding"])
     if row["basis"] != "measurement":
         measure = None
     # A measure with a measurement of its own borrows only the QC of its task.
     task = measure["task"] if measure and not measure["measurement"] else None
     films = [
-        ShownFilm(name, role, [] if task else _region(built, name, row["region"], details.get(box)))
+        ShownFilm(name, role, [] if task else _region(built, name, row["region"], details, box))
         for name, role, box in (
             (row["prior_image_id"], "Earlier", "prior_box"),
             (row["image_id"], "Later", "current_box"),
@@ -112,10 +113,11 @@ def comparison_ground(
 
 
 def _region(
-    built: Built, image_id: str, region: str | None, given: list[float] | None
+    built: Built, image_id: str, region: str | None, details: Row, key: str
 ) -> list[list[float]]:
-    """The box that the item gives, or else the region's on the film's masks."""
-    if not given and region:
+    """The box that the item's details give, or else the region's on the film's masks."""
+    given = details.get(key)
+    if key not in details and region:
         for film in built.rows("images", image_id):
             given = region_box(region, film, built.rows("masks", image_id))
     return [given] if given else []
@@ -157,7 +159,7 @@ def _cited_finding(built: Built, rules: Row, cited: Row, cited_measurements: lis
     return ground
 
 
-def _parts(own: Row, task: str, measurements: list[Row]) -> Iterator[str]:
+def _parts(own: Row, measurements: list[Row]) -> Iterator[str]:
     rows = {row["name"]: row for row in measurements if row["value"] is not None}
     for prefix, label in own["series"].items():
         series = sorted(
@@ -169,8 +171,7 @@ def _parts(own: Row, task: str, measurements: list[Row]) -> Iterator[str]:
             yield f"{label} {', '.join(values)}"
     labels = own.get("parts")
     if labels is None:
-        known = all_tasks().get(task)
-        others = (*known.checks, known.index, *COMMON_CHECKS) if known else COMMON_CHECKS
+        others = (*own["not_parts"], *COMMON_CHECKS)
         labels = {name: words.plain(name) for name in rows if name not in others}
     for name, label in labels.items():
         if name in rows:
@@ -207,7 +208,7 @@ def _measured_change(built: Built, rules: Row, row: Row, measure: Row) -> Iterat
             if (stored["task"], stored["value"]) == (measure["task"], value):
                 rows = [r for r in built.rows("measurements", film) if r["task"] == stored["task"]]
                 doubt = stored["uncertainty"]
-                parts = list(_parts(own | {"series": {}}, stored["task"], rows))
+                parts = list(_parts(own | {"series": {}}, rows))
         doubts.append(doubt or 0)
         text = f"{role} film: {value:.3f}" + (f" ± {doubt:.2g}" if doubt else "")
         yield text + (f" ({'; '.join(parts)})." if parts else ".")

@@ -5,11 +5,14 @@ from pipeline.audit.built import Built
 from pipeline.tables.schema import Row
 
 CHOSEN = "it is a case"
+UNNUMBERED_RULES = ("measurable", "available")
 
 
 def reason(built: Built, finding: Row, qc: list[Row], sampling: list[Row]) -> str:
     """`qc` and `sampling` are the film's rows."""
     task = finding["task"]
+    if any(row["task"] == task and not row["discard"] for row in sampling):
+        return CHOSEN
     if failed := [row for row in qc if row["task"] in (None, task) and not row["passed"]]:
         return "it failed QC: " + "; ".join(map(failure, failed))
     if finding["label"] is None:
@@ -18,7 +21,7 @@ def reason(built: Built, finding: Row, qc: list[Row], sampling: list[Row]) -> st
         return f"it is borderline: {interval(finding)} comes too near a threshold"
     for row in sampling:
         if row["task"] in (None, task):
-            return str(row["discard"] or CHOSEN)
+            return str(row["discard"])
     if finding["status"] == "experimental" and task not in built.record["experimental_tasks"]:
         return "the task is experimental, and release.experimental_tasks does not name it"
     return "the cxreasonbench suite was not built"
@@ -27,10 +30,19 @@ def reason(built: Built, finding: Row, qc: list[Row], sampling: list[Row]) -> st
 def failure(row: Row) -> str:
     observed = (
         ""
-        if row["observed"] is None or row["rule"] in ("measurable", "available")
+        if row["observed"] is None or row["rule"] in UNNUMBERED_RULES
         else f" ({row['observed']:g}, {limits(row)})"
     )
     return f"{row['rule']}{observed}: {row['reason'].rstrip('.')}"
+
+
+def plain_failure(row: Row) -> str:
+    """For a page: the reason first, then the rule and its rounded number."""
+    reason = words.capitalised(row["reason"].rstrip("."))
+    if row["observed"] is None or row["rule"] in UNNUMBERED_RULES:
+        return f"{reason}."
+    observed = words.number(row["observed"], row["minimum"], row["maximum"])
+    return f"{reason} ({words.plain(row['rule'])} {observed}; must be {limits(row)})."
 
 
 def limits(row: Row) -> str:
@@ -54,10 +66,3 @@ def verdict(finding: Row) -> str:
     if finding.get("borderline"):
         state += ", borderline"
     return state if finding.get("qc_passed", True) else f"{state}, failed QC"
-
-
-def thresholds(rules: Row, task: str) -> str:
-    values = rules["tasks"][task]["threshold"]
-    return ", ".join(
-        f"{key} {value:g}" for key, value in values.items() if not isinstance(value, str)
-    )

@@ -3,9 +3,9 @@
 from functools import cache
 from pathlib import Path
 
+from pipeline.audit.sketches import sketch
 from pipeline.common.toml_files import read_toml
 from pipeline.tables.schema import Row
-from pipeline.tasks import all_tasks
 from pipeline.tasks.criteria import rounded
 
 VIEWS = ("PA", "AP")
@@ -41,6 +41,10 @@ def number(value: float, *unlike: float | None) -> str:
     return f"{float(f'{value:.{digits}g}'):.{digits + 1}g}"
 
 
+def probability(value: float) -> str:
+    return "below 0.00001" if value < 1e-5 else f"{float(f'{value:.2g}'):f}".rstrip("0").rstrip(".")
+
+
 def fixed(value: float, decimals: int) -> str:
     """Rounded as the criteria round, so that it never contradicts the label."""
     # Adding zero turns -0.0 into 0.0.
@@ -50,11 +54,12 @@ def fixed(value: float, decimals: int) -> str:
 def task_words(rules: Row, task: str) -> Row:
     """A task's entry in `wording.toml`, filled in. A task with none has no `parts`."""
     own = wording()["tasks"].get(task, {})
-    known = all_tasks().get(task)
+    known = sketch(rules, task)
     defaults = {
-        "index": plain(known.index) if known else "index",
-        "decimals": getattr(known and known.criterion, "decimals", SIGNIFICANT_DIGITS),
+        "index": plain(known["index"]),
+        "decimals": SIGNIFICANT_DIGITS if known["decimals"] is None else known["decimals"],
         "series": {},
+        "not_parts": [known["index"], *known["checks"]],
     }
     return defaults | own | (own.get("on_marks", {}) if rules.get("visible_edges") else {})
 

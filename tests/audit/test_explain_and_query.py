@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from flows.cli.main import app
 from pipeline.common.resources import DEMO_COHORT
-from pipeline.release.reviews import tokens
+from pipeline.qc.tokens import tokens
 from pipeline.tables.published import Tables
 from tests.support import build, findings, items_of, table
 

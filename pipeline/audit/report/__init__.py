@@ -7,11 +7,14 @@ from pathlib import Path
 
 import jinja2
 
+from pipeline.audit import viewer, words
 from pipeline.audit.built import Built
-from pipeline.audit.report.cases import review_cases
+from pipeline.audit.report import history, readers
+from pipeline.audit.report.cases import Cases
 from pipeline.audit.report.examples import Examples
-from pipeline.audit.report.films import Gallery, structures_by_task
-from pipeline.audit.report.history import changed_rules, changes, gate_summary
+from pipeline.audit.report.films import films_in_brief, pictured_films, structures_by_task
+from pipeline.audit.report.gate import gate_section
+from pipeline.audit.report.pictures import Pictures
 from pipeline.audit.report.statistics import Statistics
 from pipeline.common.errors import UsageError
 from pipeline.common.fingerprint import code_digest, digest, package_digest
@@ -21,6 +24,8 @@ from pipeline.tables.schema import SCHEMAS, Row
 
 PAGE = Path(__file__).with_name("page")
 STAMP = ".inputs"
+# The look-up knows this many films, so that the page does not grow with the build.
+MOST_LISTED_FILMS = 3000
 
 
 def write_report(built: Built, afresh: bool = False) -> tuple[Path, list[str]]:
@@ -30,11 +35,12 @@ def write_report(built: Built, afresh: bool = False) -> tuple[Path, list[str]]:
         raise UsageError(
             f"{built.folder} has no findings. Let the build run at least until findings."
         )
-    inputs = digest(
+    edition = digest(
         [built.tables.fingerprint(name) for name in SCHEMAS],
         [built.record, release and release.manifest["created"]],
-        [package_digest(), code_digest("audit/report/page/*")],
     )
+    code = code_digest("audit/report/page/*", "audit/viewer/viewer.*", "audit/wording.toml")
+    inputs = digest(edition, package_digest(), code)
     with contextlib.suppress(OSError):
         if (
             not afresh
@@ -44,39 +50,65 @@ def write_report(built: Built, afresh: bool = False) -> tuple[Path, list[str]]:
             return folder / "index.html", []
     (folder / STAMP).unlink(missing_ok=True)
 
-    gallery = Gallery(built, folder)
-    cases = review_cases(built, gallery)
-    examples = Examples({case["image_id"] for case in cases})
-    with open_tables(built.folder) as database:
-        figures = Statistics(built, database, examples).everything()
-    sets = examples.settle()
-    films = gallery.films(examples.chosen, large={name for case in cases for name in case["films"]})
-    data: Row = {"sets": sets, "films": films, "cases": cases, "structures": structures_by_task()}
-    data["build"] = digest(built.record["source"]["path"])
-    page = _template().render(
-        figures,
-        record=built.record,
-        manifest=release and release.manifest,
-        gate=gate_summary(release),
-        changes=changes(built),
-        changed_rules=changed_rules(built),
-        case_count=len(cases),
-        notes=gallery.notes,
-    )
+    pictures = Pictures(built, folder)
+    sections, data = _contents(built, pictures)
+    data |= {"build": digest(built.record["source"]["path"]), "edition": edition}
     texts = {
         "data.js": f"const DATA = {json.dumps(data, separators=(',', ':'))};\n",
-        "index.html": page,
+        "index.html": _template().render(sections, notes=pictures.notes),
     }
     folder.mkdir(exist_ok=True)
-    for asset in [*PAGE.glob("*.js"), *PAGE.glob("*.css")]:
+    for asset in [viewer.SCRIPT, viewer.STYLE, *PAGE.glob("*.js"), *PAGE.glob("*.css")]:
         shutil.copyfile(asset, folder / asset.name)
     for name, text in texts.items():
         with replacing(folder / name) as path:
             path.write_text(text, encoding="utf-8")
-    gallery.remove_unused()
-    if not gallery.notes:
+    pictures.remove_unused()
+    if not pictures.notes:
         (folder / STAMP).write_text(inputs)
-    return folder / "index.html", gallery.notes
+    return folder / "index.html", pictures.notes
+
+
+def _contents(built: Built, pictures: Pictures) -> tuple[Row, Row]:
+    """What the template shows, and what the page's scripts are given."""
+    reviews = readers.stored_reviews(built)
+    cases = Cases(built, reviews)
+    examples = Examples(cases.queued_films)
+    with open_tables(built.folder) as database:
+        sections = Statistics(built, database, examples).everything()
+    others = built.tables.read("images", ["image_id"])["image_id"][:MOST_LISTED_FILMS].to_pylist()
+    listed = list(dict.fromkeys([*cases.listed_films, *others]))[:MOST_LISTED_FILMS]
+    examples.settle(spare=listed)
+
+    built = built.expecting({*cases.listed_films, *listed})
+    queue = cases.queue(built, pictures)
+    large = cases.queued_films | {
+        film["image_id"] for case in queue for each in case["grounds"] for film in each["films"]
+    }
+    pictured = examples.chosen | large
+    # Masks and landmarks are large, so they are read for these films alone.
+    drawn = built.expecting(pictured)
+    data = {
+        "sets": examples.sets(drawn),
+        "films": pictured_films(drawn, pictures, pictured, large),
+        "briefs": films_in_brief(built, [name for name in listed if name not in pictured]),
+        "structures": structures_by_task(built),
+        "queue": queue,
+        "cases": cases.listing(built),
+        "verdicts": readers.standing_verdicts(built, reviews),
+        "lacks": cases.unlisted > 0 or sections["funnel"]["read"] > len({*listed, *pictured}),
+    }
+    sections |= {
+        "record": built.record,
+        "manifest": built.release and built.release.manifest,
+        "gate": gate_section(built),
+        "readers": readers.readers_section(built, reviews),
+        "changes": history.changes(built),
+        "changed_rules": history.changed_rules(built),
+        "case_count": len(queue),
+        "can_take_back": bool(data["verdicts"]),
+    }
+    return sections, data
 
 
 def _template() -> jinja2.Template:
@@ -87,5 +119,12 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"count": "{:,}".format, "percent": "{:.0%}".format}
+    environment.filters |= {
+        "count": "{:,}".format,
+        "percent": "{:.0%}".format,
+        "named": words.title,
+        "plain": words.plain,
+        "capitalised": words.capitalised,
+        "probability": words.probability,
+    }
     return environment.get_template("index.html.jinja")

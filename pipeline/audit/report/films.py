@@ -1,149 +1,124 @@
-"""The page's pictures, and the outlines that it lays over them."""
+"""What the page knows of each film: its findings in words, and the geometry for the viewer."""
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-import cv2
-import numpy as np
-
-from pipeline.audit import reasons
+from pipeline.audit import reasons, words
 from pipeline.audit.built import Built
-from pipeline.common.errors import CxrforgeError
-from pipeline.common.fingerprint import digest
-from pipeline.imaging.arrays import Array, limit_size
-from pipeline.imaging.drawing.picture import as_jpeg
-from pipeline.imaging.rle import decode_columns
-from pipeline.release.stored import StoredRelease
-from pipeline.tables.files import replacing
+from pipeline.audit.grounds import finding_ground
+from pipeline.audit.report.pictures import THREADS, Pictures
+from pipeline.audit.sketches import sketch
+from pipeline.audit.viewer.geometry import film_geometry, landmark_label, outline
 from pipeline.tables.schema import Row
-from pipeline.tasks import all_tasks
+from pipeline.tasks import built_in_tasks
 from pipeline.tasks.lungs import LUNGS
 
-# Longer sides in pixels. With the numbers of films and cases, they keep the report under 50 MB.
-REVIEWED_SIDE, EXAMPLE_SIDE, OVERLAY_SIDE = 900, 520, 400
-QUALITY, THREADS = 70, 4
-OUTLINE_TOLERANCE_CELLS = 0.9
+TABLES = ("images", "masks", "landmarks", "measurements", "findings", "qc", "labels", "sampling")
+MOST_LISTED_ERRORS = 1000
 
 
-class Gallery:
-    def __init__(self, built: Built, report: Path) -> None:
-        self._built, self._folder = built, report / "pictures"
-        self._used: dict[str, object] = {}
-        self._failures: list[str] = []
+def pictured_films(built: Built, pictures: Pictures, ids: set[str], large: set[str]) -> list[Row]:
+    drawn = {name for names in structures_by_task(built).values() for name in names}
 
-    @property
-    def notes(self) -> list[str]:
-        return (
-            [f"The report lacks {len(self._failures):,} pictures. {min(self._failures)}"]
-            if self._failures
-            else []
-        )
-
-    def overlay(self, release: StoredRelease, path: str) -> str | None:
-        def load() -> Array:
-            pixels = cv2.imread(str(release.existing(path)), cv2.IMREAD_REDUCED_COLOR_2)
-            if pixels is None:
-                raise CxrforgeError(f"{release.locate(path)} is damaged. Restore the release.")
-            return pixels
-
-        return self._picture(path, OVERLAY_SIDE, load)
-
-    def films(self, ids: set[str], large: set[str]) -> list[Row]:
-        names = ("images", "masks", "landmarks", "findings", "qc", "labels")
-        tables = {name: self._built.tables.by_image(name, ids | large) for name in names}
-
-        def describe(image_id: str) -> Row:
-            rows = {name: table.get(image_id, []) for name, table in tables.items()}
-            return self._film(rows, REVIEWED_SIDE if image_id in large else EXAMPLE_SIDE)
-
-        with ThreadPoolExecutor(THREADS) as pool:
-            return list(pool.map(describe, sorted(tables["images"])))
-
-    def remove_unused(self) -> None:
-        for path in self._folder.glob("*"):
-            if path.name not in self._used:
-                path.unlink()
-
-    def _film(self, rows: dict[str, list[Row]], side: int) -> Row:
+    def describe(rows: dict[str, list[Row]]) -> Row:
         (image,) = rows["images"]
-
-        def load() -> Array:
-            grey = (self._built.film(image).pixels * 255).round().astype(np.uint8)
-            colour = (
-                cv2.imread(str(self._built.source / image["path"])) if image["modality"] else None
-            )
-            return grey if colour is None else colour
-
-        age = image["age_years"]
-        facts = [image["modality"], image["view"], image["sex"], age and f"{age:g} years"]
-        facts += [row["finding"] for row in rows["labels"] if row["status"] == "present"]
+        outlines = {
+            r["structure"]: outline(r, image) for r in rows["masks"] if r["structure"] in drawn
+        }
         return {
             "id": image["image_id"],
-            "picture": self._picture(image["sha256"], side, load),
-            "size": [image["width"], image["height"]],
-            "facts": ", ".join(filter(None, facts)),
-            "outlines": {
-                row["structure"]: _outline(row, image)
-                for row in rows["masks"]
-                if row["structure"] in _drawn()
+            "picture": pictures.film(image, image["image_id"] in large),
+            "facts": _facts(image, rows["labels"]),
+            "geometry": film_geometry(image) | {"outlines": outlines},
+            "failed": _failures(rows["qc"], None),
+            "left_out": next((r["discard"] for r in rows["sampling"] if r["task"] is None), None),
+            "tasks": {
+                row["task"]: _reading(built.described, row, rows) for row in rows["findings"]
             },
-            "failed": [
-                reasons.failure(row)
-                for row in rows["qc"]
-                if row["task"] is None and not row["passed"]
-            ],
-            "tasks": {finding["task"]: _reading(finding, rows) for finding in rows["findings"]},
         }
 
-    def _picture(self, content: str, side: int, load: Callable[[], Array]) -> str | None:
-        name = f"{digest(content, side, QUALITY)}.jpg"
-        # Duplicate films share a picture, which only the first of them draws.
-        claim = object()
-        if self._used.setdefault(name, claim) is claim and not (self._folder / name).exists():
-            try:
-                jpeg = as_jpeg(limit_size(load(), side), QUALITY)
-            except CxrforgeError as error:
-                self._failures.append(str(error))
-                return None
-            with replacing(self._folder / name) as path:
-                path.write_bytes(jpeg)
-        return f"{self._folder.name}/{name}"
+    films = ({name: built.rows(name, image_id) for name in TABLES} for image_id in sorted(ids))
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(describe, (rows for rows in films if rows["images"])))
 
 
-def structures_by_task() -> dict[str, list[str]]:
-    return {name: sorted({*task.marked, *LUNGS}) for name, task in all_tasks().items()}
+def films_in_brief(built: Built, ids: list[str]) -> list[Row]:
+    """For the look-up: films that have no picture in the report, and files that failed."""
+    briefs = {
+        image["image_id"]: {
+            "id": image["image_id"],
+            "facts": _facts(image, built.rows("labels", image_id)),
+            "lines": [
+                f"{words.title(row['task'])}: {reasons.verdict(row)}; "
+                f"{words.index_text(built.described, row)}."
+                for row in built.rows("findings", image_id)
+            ],
+        }
+        for image_id in ids
+        for image in built.rows("images", image_id)
+    }
+    for row in built.tables.read("errors")[:MOST_LISTED_ERRORS].to_pylist():
+        if name := row["image_id"]:
+            brief = briefs.setdefault(name, {"id": name, "facts": "", "lines": []})
+            brief["lines"].append(row["message"])
+    return list(briefs.values())
 
 
-def _drawn() -> set[str]:
-    return {name for names in structures_by_task().values() for name in names}
+def structures_by_task(built: Built) -> dict[str, list[str]]:
+    rules = built.described
+    return {name: sorted({*sketch(rules, name)["marked"], *LUNGS}) for name in rules["tasks"]}
 
 
-def _reading(finding: Row, rows: dict[str, list[Row]]) -> Row:
-    task = finding["task"]
+def _facts(image: Row, labels: list[Row]) -> str:
+    age = image["age_years"]
+    facts = [image["modality"], image["view"], image["sex"], age and f"{age:.0f} years"]
+    present = [words.plain(row["finding"]) for row in labels if row["status"] == "present"]
+    labelled = present and f"source's labels: {', '.join(present)}"
+    return "; ".join(filter(None, [", ".join(filter(None, facts)), labelled]))
+
+
+def _failures(qc: list[Row], task: str | None) -> list[str]:
+    return [reasons.plain_failure(row) for row in qc if row["task"] == task and not row["passed"]]
+
+
+def _reading(rules: Row, finding: Row, rows: dict[str, list[Row]]) -> Row:
+    task, (image,) = finding["task"], rows["images"]
+    ground = finding_ground(rules, image["view"], finding, rows["measurements"])
+    fates = [row["discard"] for row in rows["sampling"] if row["task"] == task and row["discard"]]
     return {
-        "text": f"{reasons.interval(finding) or 'Not measured'}: {reasons.verdict(finding)}",
-        "failed": [
-            reasons.failure(row) for row in rows["qc"] if row["task"] == task and not row["passed"]
-        ],
-        "points": [
-            [round(row["x"]), round(row["y"]), row["name"]]
-            for row in rows["landmarks"]
-            if row["task"] == task
-        ],
+        "title": ground.title,
+        "lines": ground.lines,
+        "failed": _failures(rows["qc"], task),
+        "left_out": next(iter(fates), None),
+        "marks": _marks(rules, image, rows["landmarks"], task),
     }
 
 
-def _outline(mask: Row, image: Row) -> str:
-    """As an SVG path, in the file's pixels."""
-    # Masks are stored by column, and turning the outline is quicker than turning the mask.
-    columns = decode_columns(mask).view(np.uint8)
-    contours, _ = cv2.findContours(columns, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    scale = np.array([image["width"] / mask["width"], image["height"] / mask["height"]])
-    shapes = (
-        ((cv2.approxPolyDP(contour, OUTLINE_TOLERANCE_CELLS, True)[..., ::-1] + 0.5) * scale)
-        .round()
-        .astype(int)
-        for contour in contours
-    )
-    return "".join(f"M{' '.join(map(str, shape.ravel()))}Z" for shape in shapes if len(shape) > 2)
+def _marks(rules: Row, image: Row, landmarks: list[Row], task: str) -> Row:
+    """The task's points and measuring lines, without those that the viewer would not draw."""
+    own = [
+        row | {"x": round(row["x"], 1), "y": round(row["y"], 1)}
+        for row in landmarks
+        if row["task"] == task
+    ]
+    if task not in built_in_tasks():
+        return _own_task_marks(task, own, sketch(rules, task).get("guide", {}))
+    geometry = film_geometry(image, (), own, [task])
+    points = {name: point for name, point in geometry["points"].items() if "minor" not in point}
+    lines = [line for line in geometry["lines"] if points.keys() >= set(line["through"])]
+    return {"points": points, "lines": lines}
+
+
+def _own_task_marks(task: str, landmarks: list[Row], guide: Row) -> Row:
+    """Every point, and the lines of the recorded guide image."""
+    points = {
+        f"{task}.{r['name']}": {"label": landmark_label(r["name"]), "x": r["x"], "y": r["y"]}
+        for r in landmarks
+    }
+    lines = [
+        {"kind": kind, "through": ends, "reference": colour == "blue"}
+        for colour in ("blue", "red")
+        for kind in ("line", "width")
+        for ends in guide.get(colour, {}).get(f"{kind}s", [])
+        if points.keys() >= set(ends)
+    ]
+    return {"points": points, "lines": lines}

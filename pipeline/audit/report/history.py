@@ -1,24 +1,15 @@
-"""What the page says of the release: its gate, and its change from the one before."""
+"""What the page says of the release's change from the one before."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 
 from pipeline.audit.built import Built
 from pipeline.common.errors import CxrforgeError
 from pipeline.release.diff import HARMLESS, diff
-from pipeline.release.stored import StoredRelease
 from pipeline.tables.schema import Row
 
-
-def gate_summary(release: StoredRelease | None) -> list[Row]:
-    """For each task, the trial that came nearest to a leak."""
-    nearest: dict[tuple[str, str], Row] = {}
-    results = release.manifest["gate"]["results"] if release else []
-    for result in sorted(
-        results, key=lambda each: (each["p_value"], each["chance"] - each["accuracy"])
-    ):
-        nearest.setdefault((result["suite"], result["task"]), result)
-    return [nearest[key] for key in sorted(nearest)]
+GROUPED_BY = ("suite", "task", "change", "cause")
+MOST_ROWS = 500
 
 
 def changed_rules(built: Built) -> list[str]:
@@ -49,11 +40,16 @@ def changes(built: Built) -> Row | None:
         difference = diff(earlier[0], release)
     except CxrforgeError as error:
         return {"since": earlier[0].version, "inputs": [str(error)], "groups": []}
-    groups = Counter(
-        tuple(row[key] for key in ("suite", "task", "change", "cause")) for row in difference.items
-    )
+    case_ids = {item["item_id"]: item["case_id"] for item in (*earlier[0].items, *release.items)}
+    groups = defaultdict(list)
+    for row in difference.items:
+        groups[tuple(row[key] for key in GROUPED_BY)].append(case_ids[row["item_id"]])
+    rows = [
+        dict(zip(GROUPED_BY, group, strict=True)) | {"cases": len(set(ids)), "items": len(ids)}
+        for group, ids in sorted(groups.items())
+    ]
     return {
         "since": earlier[0].version,
         "inputs": difference.inputs,
-        "groups": sorted(groups.items()),
+        "groups": rows[:MOST_ROWS],
     }

@@ -1,117 +1,170 @@
-// Reviewing cases from the keyboard. Verdicts are kept in the browser until they are saved.
+// The offline review. A verdict never moves on by itself, so no click or key can judge an unseen case.
 "use strict";
 
-const STORE = `cxrforge-verdicts-${DATA.build}`;
-const COLUMNS = ["token", "suite", "task", "image_id", "case_id", "verdict", "note"];
-const desk = document.getElementById("review");
-const note = document.getElementById("note");
-const verdicts = remembered();
+const byId = (id) => document.getElementById(id);
+const review = byId("review");
+const note = byId("note");
+const reviewDisplay = new Display(review);
+const PAST_TENSE = { accept: "accepted", reject: "rejected" };
+const UNNAMED = "unnamed";
+let verdicts = null;
+// One past the last case is the overview.
 let position = 0;
-let unsaved = false;
 
-function remembered() {
-  try {
-    return JSON.parse(localStorage.getItem(STORE)) ?? {};
-  } catch {
-    return {};
-  }
+const currentCase = () => (review.dataset.view === "case" ? DATA.queue[position] : undefined);
+
+function firstLeft() {
+  const at = DATA.queue.findIndex(({ token }) => !verdicts.verdictOn(token));
+  return at < 0 ? DATA.queue.length : at;
 }
 
-function record(changes) {
-  const current = DATA.cases[position];
-  const identity = Object.fromEntries(COLUMNS.map((column) => [column, current[column] ?? ""]));
-  verdicts[current.token] = { ...identity, ...verdicts[current.token], ...changes };
-  unsaved = true;
-  try {
-    localStorage.setItem(STORE, JSON.stringify(verdicts));
-  } catch {
-    // Storage is off, so the warning on leaving the page is the only guard.
-  }
+function askName() {
+  review.dataset.view = "naming";
+  review.querySelector("h2").textContent = "Who is reading?";
+  byId("reader").value = verdicts?.reader ?? "";
+  byId("reader").focus();
 }
 
-function turnView(turn) {
-  const images = turn.images.map(({ film, picture, full }) => {
-    const image = element("img", { src: (film ? FILMS.get(film).picture : picture) ?? "", alt: film ?? "overlay", loading: "lazy" });
-    return full ? element("a", { href: full, target: "_blank" }, image) : image;
-  });
-  const place = [turn.path, turn.stage && `stage ${turn.stage}`].filter(Boolean).join(", ");
-  return element("div", { class: "turn" },
-    element("p", { class: "quiet" }, place), ...images,
-    element("p", {}, turn.prompt), element("p", { class: "key" }, `Key: ${turn.key}`));
+function startAs(reader) {
+  verdicts = new Verdicts(reader);
+  storage.set(`${PREFIX}reader`, reader);
+  go(firstLeft());
 }
 
-function show(wanted) {
-  position = Math.max(0, Math.min(DATA.cases.length - 1, wanted));
-  const current = DATA.cases[position];
-  const given = verdicts[current.token] ?? {};
-  const claims = current.suite === "xpcr" ? current.turns : current.turns.slice(0, 1);
-  desk.querySelector("h2").textContent = `Case ${position + 1} of ${DATA.cases.length}: ${current.suite}, ${current.task}`;
-  desk.querySelector(".gallery").replaceChildren(...current.films.map((id) => filmFigure(id, current.measured, current.boxes)));
-  document.getElementById("claim").replaceChildren(
-    ...claims.flatMap((turn) => [element("p", {}, turn.question), element("p", { class: "key" }, turn.key)]),
-    element("p", { class: "quiet" }, current.thresholds && `Threshold: ${current.thresholds}`));
-  document.getElementById("conversation").replaceChildren(...current.turns.map(turnView));
-  for (const verdict of ["accept", "reject"]) {
-    document.getElementById(verdict).setAttribute("aria-pressed", given.verdict === verdict);
+function go(wanted) {
+  position = Math.max(0, Math.min(DATA.queue.length, wanted));
+  const current = DATA.queue[position];
+  review.dataset.view = current ? "case" : "summary";
+  review.querySelector("h2").textContent = current ? `Case ${position + 1} of ${DATA.queue.length}: ${current.name}` : `Overview for ${verdicts.reader}`;
+  if (current) {
+    byId("claim").replaceChildren(...claimText(current.claims), ...paragraphs([earlierVerdict(current)], "quiet"));
+    byId("conversation").replaceChildren(...current.turns.map(turnView));
+    review.querySelector(".explain").replaceChildren(...explainHint(current.case_id));
+    reviewDisplay.show(current.grounds);
+    review.querySelector("aside").scrollTop = 0;
   }
-  note.value = given.note ?? "";
-  const done = DATA.cases.filter(({ token }) => verdicts[token]?.verdict).length;
-  document.getElementById("progress").textContent =
-    `${done} of ${DATA.cases.length} judged. Save the verdicts, and put the file in the build's reviews folder.`;
-  desk.querySelector("aside").scrollTop = 0;
+  byId(review.dataset.view).focus();
+  refresh();
+}
+
+function earlierVerdict({ token }) {
+  const entry = verdicts.stored(token);
+  if (!PAST_TENSE[entry?.verdict] || verdicts.isCurrent(entry)) return "";
+  return `You ${PAST_TENSE[entry.verdict]} this on ${entry.time.slice(0, 10)} and saved it, but this build does not have that verdict.`;
+}
+
+function turnView({ place, prompt, key, images }) {
+  const panes = images.map(({ film, picture }, at) => ({
+    src: film ? FILMS.get(film)?.picture : picture,
+    caption: images.length > 1 ? `Image ${at + 1}` : "",
+  }));
+  const thumbnails = panes.filter(({ src }) => src).map((pane) => button(
+    element("img", { src: pane.src, alt: pane.caption || "The question's image", loading: "lazy" }),
+    () => reviewDisplay.showPanes([pane]), { class: "thumbnail", title: "Show in the viewer" }));
+  return element("div", { class: "turn" }, ...paragraphs([place], "quiet"), ...thumbnails, ...claimText([{ question: prompt, key: `Key: ${key}` }]));
+}
+
+/** Everything that depends on the verdicts, which another tab may change too. */
+function refresh(news = "") {
+  const current = currentCase();
+  const given = current ? verdicts.verdictOn(current.token) : "";
+  const judged = DATA.queue.map(({ token }) => verdicts.verdictOn(token)).filter(Boolean);
+  const left = DATA.queue.length - judged.length;
+  for (const verdict of Object.keys(PAST_TENSE)) byId(verdict).setAttribute("aria-pressed", given === verdict);
+  for (const id of ["accept", "reject", "next", "note"]) byId(id).disabled = !current;
+  byId("clear").disabled = !given;
+  byId("previous").disabled = position === 0;
+  const text = (current && verdicts.get(current.token).note) || "";
+  if (note.value !== text) note.value = text;
+
+  const { unsaved } = verdicts;
+  const count = left ? `${judged.length} of ${DATA.queue.length} judged by ${verdicts.reader}` : `Done: all ${judged.length} cases are judged`;
+  byId("progress").textContent = `${count}${unsaved ? `; ${unsaved} not saved yet` : ""}. ${news || (given && `This one is ${PAST_TENSE[given]}.`)}`;
+  byId("save").classList.toggle("urgent", unsaved > 0 && (!left || !current));
+  if (!current) showSummary(judged, left);
+}
+
+function showSummary(judged, left) {
+  const rejected = judged.filter((verdict) => verdict === "reject").length;
+  const state = left ? `${left} of ${DATA.queue.length} cases ${left === 1 ? "is" : "are"} left` : "The queue is done";
+  byId("tally").textContent = DATA.queue.length ? `${state}. You accepted ${judged.length - rejected} and rejected ${rejected}.` : "There are no cases to review.";
+  byId("resume").hidden = !left;
+  const own = DATA.verdicts.filter(({ reader }) => [verdicts.reader, UNNAMED].includes(reader));
+  const table = element("table", {}, ...own.map(standingRow));
+  byId("standing").replaceChildren(...(own.length ? [element("h3", {}, "Verdicts that the build already has"), element("div", { class: "wide" }, table)] : []));
+}
+
+function standingRow(standing) {
+  const { token, name, image_id, verdict, reader, time } = standing;
+  const entry = verdicts.get(token);
+  const isWithdrawn = entry.verdict === "withdrawn" && entry.reader === reader;
+  const action = () => {
+    verdicts.change(standing, { verdict: isWithdrawn ? verdict : "withdrawn", reader, time, note: standing.note });
+    refresh();
+  };
+  const cells = [
+    button(isWithdrawn ? "Restore" : "Take back", (event) => event.detail > 1 || action()),
+    isWithdrawn ? "taken back" : `${PAST_TENSE[verdict]}${reader === UNNAMED ? " in a file with no name" : ""}`,
+    name, button(image_id, () => lookUp(image_id, standing.task), { class: "link" }), time.slice(0, 10), standing.note,
+  ];
+  return element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
 }
 
 function decide(verdict) {
-  record({ verdict, order: 1 + Math.max(0, ...Object.values(verdicts).map((row) => row.order ?? 0)) });
-  show(position + 1);
+  if (!currentCase()) return;
+  if (verdicts.verdictOn(currentCase().token) !== verdict) verdicts.change(currentCase(), { verdict });
+  // On a touch screen, the keyboard would cover the film.
+  if (verdict === "reject" && !matchMedia("(pointer: coarse)").matches) note.focus();
+  refresh();
 }
 
 function undo() {
-  // A verdict moves on, so the one to take back is often not on screen.
-  const judged = DATA.cases.filter(({ token }) => verdicts[token]?.verdict);
-  if (!judged.length) return;
-  if (!judged.includes(DATA.cases[position])) {
-    judged.sort((a, b) => (verdicts[a.token].order ?? 0) - (verdicts[b.token].order ?? 0));
-    position = DATA.cases.indexOf(judged.at(-1));
-  }
-  record({ verdict: "" });
-  show(position);
+  if (!currentCase() || !verdicts.verdictOn(currentCase().token)) return;
+  verdicts.takeBack(currentCase());
+  byId("case").focus();
+  refresh("This one's verdict was taken back.");
 }
 
-function csvCell(text) {
-  // A spreadsheet would run a cell that starts like a formula.
-  return `"${(/^[=+\-@\t\r]/.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
+function writeNote(text) {
+  verdicts.change(currentCase(), { note: text });
+  refresh();
 }
 
 function save() {
-  const rows = Object.values(verdicts).filter((row) => row.verdict || row.note);
-  const lines = [COLUMNS, ...rows.map((row) => COLUMNS.map((column) => csvCell(row[column])))];
-  const file = new Blob(["\ufeff", lines.map((cells) => cells.join(",")).join("\r\n"), "\r\n"], { type: "text/csv" });
-  element("a", { href: URL.createObjectURL(file), download: "verdicts.csv" }).click();
-  unsaved = false;
+  refresh(verdicts.rows.length ? `Saved as ${verdicts.save()}.` : "There is nothing to save.");
 }
 
-const ACTIONS = [
-  ["accept", "a", () => decide("accept")],
-  ["reject", "r", () => decide("reject")],
-  ["clear", "u", undo],
-  ["previous", "arrowleft", () => show(position - 1)],
-  ["next", "arrowright", () => show(position + 1)],
-  ["note", "n", () => note.focus()],
-  ["save", "s", save],
-];
-for (const [id, , action] of ACTIONS) document.getElementById(id).addEventListener("click", action);
-document.addEventListener("keydown", (event) => {
-  if (!desk.open) return;
-  const leavesNote = event.target === note && ["Enter", "Escape"].includes(event.key);
-  const action = leavesNote ? () => note.blur() : !isTyping(event) && ACTIONS.find(([, key]) => key === event.key.toLowerCase())?.[2];
-  if (!action) return;
+const REVIEW_BUTTONS = {
+  accept: () => decide("accept"),
+  reject: () => decide("reject"),
+  clear: undo,
+  previous: () => go(position - 1),
+  next: () => go(position + 1),
+  save,
+  overview: () => go(DATA.queue.length),
+  resume: () => go(firstLeft()),
+  rename: askName,
+};
+for (const [id, action] of Object.entries(REVIEW_BUTTONS)) {
+  byId(id).addEventListener("click", (event) => {
+    if (event.detail > 1) return;
+    // After a click, Enter and the space bar must not press the same button again.
+    if (event.detail) byId(review.dataset.view).focus();
+    action();
+  });
+  // The second half of a double click would otherwise take the focus from the note.
+  byId(id).addEventListener("mousedown", (event) => event.preventDefault());
+}
+byId("naming").addEventListener("submit", (event) => {
   event.preventDefault();
-  if (!event.repeat) action();
+  startAs(byId("reader").value.normalize().trim().replace(/\s+/g, " "));
 });
-note.addEventListener("input", () => record({ note: note.value }));
-window.addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
-document.getElementById("start-review")?.addEventListener("click", () => {
-  show(Math.max(0, DATA.cases.findIndex(({ token }) => !verdicts[token]?.verdict)));
-  desk.showModal();
+note.addEventListener("input", () => writeNote(note.value));
+window.addEventListener("storage", () => review.open && review.dataset.view !== "naming" && refresh());
+window.addEventListener("beforeunload", (event) => verdicts?.unsaved && event.preventDefault());
+byId("start-review")?.addEventListener("click", () => {
+  const reader = verdicts?.reader ?? storage.get(`${PREFIX}reader`);
+  review.showModal();
+  if (reader) startAs(reader);
+  else askName();
 });
