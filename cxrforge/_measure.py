@@ -9,28 +9,22 @@ from typing import Any
 import cv2
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 from PIL import Image
 
 from cxrforge._paths import AnyPath, as_path, optional_path
 from pipeline.audit.annotated import film_overlay
 from pipeline.common.errors import CxrforgeError, ImageError
-from pipeline.engine.workers.films import FilmJobs
 from pipeline.imaging.arrays import resize
 from pipeline.imaging.drawing.picture import Canvas
 from pipeline.imaging.radiograph import Radiograph, read_radiograph
 from pipeline.imaging.rle import decode_mask
+from pipeline.qc.one_film import FilmMeasurer
 from pipeline.qc.rules import load_rules
-from pipeline.qc.stage import judge_images
 from pipeline.segmentation.stage import MaskStage
-from pipeline.settings import SegmenterSettings, Settings, load_settings
-from pipeline.sources.files import without_extension
-from pipeline.sources.images_table import image_row
-from pipeline.sources.listing import Record
-from pipeline.tables.schema import SCHEMAS, Row
+from pipeline.settings import SegmenterSettings, load_settings
+from pipeline.tables.schema import Row
 from pipeline.tasks import all_tasks
-from pipeline.tasks.stage import OBSTACLES, unavailable_tasks
 
 VIEWS = ("PA", "AP")
 
@@ -105,34 +99,16 @@ def _as_grey(array: NDArray[Any]) -> NDArray[Any]:
 def _measure_file(path: Path, view: str | None, config: Path | None) -> Measured:
     settings = load_settings(config)
     rules, stage = load_rules(settings, config), _mask_stage(settings.segmenter)
-    unavailable = unavailable_tasks(stage.segmenter.structures, settings.segmenter.kind)
+    measurer = FilmMeasurer(stage, settings.segmenter.kind, settings.images.max_pixels)
     try:
-        rows = _rows(path, view, settings, stage, [t for t in all_tasks() if t not in unavailable])
+        rows = measurer.rows(path, view)
         film = read_radiograph(path, settings.images.max_pixels)
     except ImageError as error:
         raise CxrforgeError(f"{path}: {error}") from None
-    tables = {n: pa.Table.from_pylist(rows[n], SCHEMAS[n]) for n in ("landmarks", "measurements")}
-    obstacles = pa.Table.from_pylist(rows["obstacles"], OBSTACLES)
-    tables |= judge_images(rows["images"], tables["measurements"], obstacles, rules, unavailable)
+    tables = measurer.judged(rows, rules)
     rows["findings"] = tables["findings"].to_pylist()
     frames = {name: table.to_pandas() for name, table in tables.items()}
     return Measured(**frames, _rows=rows, _film=film)
-
-
-def _rows(
-    path: Path, view: str | None, settings: Settings, stage: MaskStage, tasks: list[str]
-) -> dict[str, list[Row]]:
-    jobs = FilmJobs(lambda network, inputs: stage.runner(network)(inputs))
-    name, checksum = without_extension(path.name), jobs.checksum(str(path))["files"][0]["sha256"]
-    file = str(path), checksum, settings.images.max_pixels
-    (facts,) = jobs.describe(name, file)["images"]
-    image = image_row(Record(name, str(path), stated_view=view), facts)
-    drawn = jobs.segment(name, file, stage.segmenter.drawing(name))
-    found = jobs.measure(image, drawn["masks"], drawn["landmarks"], tasks)
-    for error in found["errors"]:
-        raise ImageError(error["code"], error["message"])
-    joined = {table: drawn[table] + found[table] for table in ("landmarks", "measurements")}
-    return {"images": [image], "masks": drawn["masks"], "obstacles": found["obstacles"]} | joined
 
 
 @lru_cache(maxsize=2)

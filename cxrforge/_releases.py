@@ -64,11 +64,14 @@ def evaluate(
     split: str | None = None,
     limit: int | None = None,
     seed: int = 0,
+    audit: bool = False,
+    carry_over: AnyPath | None = None,
 ) -> pd.DataFrame:
     """Asks a model and returns its metrics. A second call with the same `out` resumes the first.
 
     `model` is a function from a `Turn` to the reply's text, which is called for one turn at a
     time, or a name as `cxrforge evaluate --model` takes it. `name` labels a function's run.
+    The other arguments are the command's flags.
     """
     opened = release if isinstance(release, Release) else Release(release)
     function = None if isinstance(model, str) else model
@@ -80,5 +83,7 @@ def evaluate(
         split=split,
         limit=limit,
         seed=seed,
+        audit=audit,
+        carry_over=optional_path(carry_over),
     )
     return pd.DataFrame(run_evaluation(opened.path, as_path(out), options, function=function).rows)

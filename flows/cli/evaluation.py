@@ -21,7 +21,7 @@ def evaluate(
     release: Annotated[Path, typer.Argument(exists=True, help="A release, or MMXU-test.jsonl.")],
     model: Annotated[
         str,
-        typer.Option(help="oracle, random, unsure, hf:NAME for a local model, or a served one."),
+        typer.Option(help="oracle, random, unsure, measurer, hf:NAME if local, or a served one."),
     ],
     out: Annotated[Path, typer.Option(help="The run's folder. Give the same one to resume.")],
     url: Annotated[
@@ -42,8 +42,12 @@ def evaluate(
     limit: Annotated[int | None, typer.Option(help="At most this many cases of each task.")] = None,
     blind: Annotated[bool, typer.Option("--blind", help="Withhold the images.")] = False,
     audit: Annotated[
-        bool, typer.Option("--audit", help="Ask each diagnosis again with its film altered.")
+        bool, typer.Option("--audit", help="Ask each question again with its film altered.")
     ] = False,
+    carry_over: Annotated[
+        Path | None,
+        typer.Option(help="A run on an earlier version, whose replies are reused where they fit."),
+    ] = None,
     samples: Annotated[int, typer.Option(help="Above 1: sample, and take the majority.")] = 1,
     likelihood: Annotated[
         bool, typer.Option("--likelihood", help="For a local model: take the likeliest letter.")

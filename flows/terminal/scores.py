@@ -14,7 +14,7 @@ from pipeline.tables.schema import Row
 ADJUSTED = "Adjusted figures are in the form that CXReasonBench's paper prints. The rest are plain."
 AUDITED = (
     "Follows film: right on the case's own film and on another patient's with the opposite answer. "
-    "A guess scores 25, and a memorised key 0."
+    "A guess between two options scores 25, and a memorised key 0."
 )
 CAVEATS = {
     "missing": "lacks replies for {:,} cases.",
@@ -65,6 +65,8 @@ def _reply_lines(summary: Row) -> Iterator[str]:
         f"Replies: {summary['replies']:,}, of which {summary['unreadable']:,} "
         "could not be read and count as wrong."
     )
+    if summary["carried_over"]:
+        yield f"Carried over: {summary['carried_over']:,} replies came from an earlier run."
     if summary["judge"]:
         yield f"Judge: {summary['judge']} read {summary['read_by_judge']:,} unclear replies."
     if summary["cut_off"]:
@@ -93,7 +95,7 @@ def _reply_lines(summary: Row) -> Iterator[str]:
         )
     if summary["audit_missing"]:
         yield (
-            f"Missing: {summary['audit_missing']:,} of the audit's questions lack a reply. Run "
+            f"Missing: {summary['audit_missing']:,} of the audit's conversations lack a reply. Run "
             "`evaluate` with --audit again to ask for them."
         )
     if summary["missing_midway"]:

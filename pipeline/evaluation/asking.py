@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from pipeline.common.errors import CxrforgeError
 from pipeline.common.fingerprint import digest, stable_fraction
+from pipeline.evaluation.carry_over import EarlierRun, request_digest
 from pipeline.evaluation.conversation import Conversation, MissingReplyError
 from pipeline.evaluation.exam import Exam
 from pipeline.evaluation.judge.language_model import reading_prompt
@@ -36,10 +37,11 @@ class Asker:
         with_images: bool,
         on_reply: Callable[[int], None],
         announce: Callable[[str], None],
+        earlier: EarlierRun | None = None,
     ) -> None:
         self._model, self._judge, self._run, self._options = model, judge, run, options
         self._image = exam.image if with_images else None
-        self._on_reply, self._announce = on_reply, announce
+        self._on_reply, self._announce, self._earlier = on_reply, announce, earlier
         self._failures_in_a_row, self._has_warned = 0, False
         self._cases: dict[str, list[Row]] = {}
         for item in exam.items:
@@ -53,7 +55,7 @@ class Asker:
             for n in range(self._options.samples)
         ]
         for key in filter(self._is_wanted, keys):
-            self._run.add(key, self._attempt(self._ask, conversation, item, key))
+            self._run.add(key, self._reply(conversation, item, key))
             self._on_reply(len(self._run.replies))
         replies = [self._with_reading(item, self._run.replies[key]) for key in keys]
         earlier = conversation.samples[-1:]
@@ -88,8 +90,12 @@ class Asker:
             stored.finish_reason == CUT_OFF and (stored.max_tokens or 0) < self._options.token_limit
         )
 
+    @property
+    def _has_given_up(self) -> bool:
+        return self.stopped.is_set() or self._failures_in_a_row >= GIVE_UP_AFTER
+
     def _attempt(self, request: Callable[..., Answer], *arguments: object) -> Answer:
-        if self.stopped.is_set() or self._failures_in_a_row >= GIVE_UP_AFTER:
+        if self._has_given_up:
             raise MissingReplyError
         try:
             answer = request(*arguments)
@@ -103,14 +109,19 @@ class Asker:
         self._failures_in_a_row = 0
         return answer
 
-    def _ask(self, conversation: Conversation, item: Row, key: Key) -> Reply:
+    def _reply(self, conversation: Conversation, item: Row, key: Key) -> Reply:
+        if self.stopped.is_set() or (self._has_given_up and not self._earlier):
+            raise MissingReplyError
         options = self._options
         turns = [*(verdict.item for verdict in conversation.verdicts), item]
         said = [verdict.reply for verdict in conversation.verdicts]
         messages = messages_for(turns, said, options, self._image)
+        request = request_digest(messages, turns, key)
+        if self._earlier and (carried := self._earlier.reply_to(request)):
+            return carried
         seed = int(stable_fraction(options.seed, key) * 2**31)
-        case = self._cases.get(item["case_id"], [item])
-        reply = as_reply(self._model(Query(messages, seed, item, case)))
+        query = Query(messages, seed, item, self._cases.get(item["case_id"], [item]))
+        reply = replace(as_reply(self._attempt(self._model, query)), request=request)
         if options.max_images is None:
             return reply
         return replace(reply, images_sent=digest(within_limit(turns, options.max_images)))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -41,6 +41,8 @@ class Exam:
     # From an item's path to a JPEG.
     image: Callable[[str], bytes]
     notes: list[str]
+    # As the release's manifest holds them. A published file has none.
+    rules: Row = field(default_factory=dict)
 
     @property
     def fingerprint(self) -> str:
@@ -64,7 +66,8 @@ def open_exam(origin: Path, options: Options, needs_images: bool) -> Exam:
     image = _sized(partial(shown_image, release), options.image_size)
     has_training = options.split is None and any(i["split"] == "train" for i in release.items)
     notes = ["Training items are left out. --split all includes them."] if has_training else []
-    return Exam(release.version, items, release.manifest["restricted"], image, notes)
+    manifest = release.manifest
+    return Exam(release.version, items, manifest["restricted"], image, notes, manifest["rules"])
 
 
 def _sized(image: Callable[[str], bytes], size: int) -> Callable[[str], bytes]:

@@ -28,6 +28,7 @@ FREE_TO_CHANGE = {
     "url",
     "max_tokens",
     "audit",
+    "carry_over",
     "judge",
     "judge_url",
     "judge_key_variable",
@@ -45,6 +46,7 @@ class Options(Section):
     limit: int | None = Field(default=None, gt=0)
     blind: bool = False
     audit: bool = False
+    carry_over: Path | None = None
     samples: int = Field(default=1, gt=0)
     likelihood: bool = False
     max_tokens: int | None = Field(default=None, gt=0)

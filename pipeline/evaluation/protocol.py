@@ -36,13 +36,13 @@ def converse(
     return conversations
 
 
-def ask_alone(
-    items: list[Row],
+def ask_every_turn(
+    cases: list[list[Row]],
     replies: Callable[[Conversation, Row], Sequence[Reply | str]],
     for_each: ForEach = map,
 ) -> list[Conversation]:
-    """Each item as a conversation of one turn."""
-    conversations = [Conversation([item], replies) for item in items]
+    """Each list of turns as one conversation, whatever the replies."""
+    conversations = [Conversation(turns, replies) for turns in cases]
     list(for_each(lambda each: _walk(each, each.items, lambda *_: False), conversations))
     return conversations
 

@@ -18,6 +18,10 @@ class Reply:
     dropped: tuple[str, ...] = ()
     # With --max-images, a digest of the images that were sent.
     images_sent: str | None = None
+    # A digest of the whole conversation that it answers, pictures included.
+    request: str | None = None
+    # The release of the run that first got it, if it was carried over.
+    carried_from: str | None = None
     # What the language-model judge made of it, if the rules could not read it.
     reading: str | None = None
 

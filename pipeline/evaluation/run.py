@@ -9,13 +9,20 @@ import filelock
 from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.common.remote import is_local
 from pipeline.evaluation.asking import Asker
-from pipeline.evaluation.audit.probes import with_probes
+from pipeline.evaluation.audit.probes import probes_to_ask, with_probes
+from pipeline.evaluation.carry_over import EarlierRun
 from pipeline.evaluation.exam import open_exam
-from pipeline.evaluation.models import for_function, needs_images, open_model, with_address
+from pipeline.evaluation.models import (
+    BUILT_IN,
+    for_function,
+    needs_images,
+    open_model,
+    with_address,
+)
 from pipeline.evaluation.models.function import FunctionModel, Turn
 from pipeline.evaluation.needs import needs_of, needs_text
 from pipeline.evaluation.options import Options
-from pipeline.evaluation.protocol import ForEach, ask_alone, converse
+from pipeline.evaluation.protocol import ForEach, ask_every_turn, converse
 from pipeline.evaluation.scoring import Scores, score
 from pipeline.evaluation.store import RunFolder
 from pipeline.release.stored import StoredRelease
@@ -56,11 +63,12 @@ def evaluate(
     if options.audit:
         if options.blind or origin.is_file():
             raise UsageError("--audit alters a release's films. Name a release, without --blind.")
-        exam, probes = with_probes(exam, StoredRelease(origin, options.source), options.seed)
-    if with_images or options.url:
+        exam, probes = with_probes(exam, StoredRelease(origin, options.source), options)
+    earlier = EarlierRun(options.carry_over, options) if options.carry_over else None
+    if options.url or (with_images and options.model not in BUILT_IN):
         announce(needs_text(needs_of(exam.items, options, len(probes)), options))
-    model = FunctionModel(function) if function else open_model(options)
-    judge = open_model(judging) if judging else None
+    model = FunctionModel(function) if function else open_model(options, exam.rules)
+    judge = open_model(judging, exam.rules) if judging else None
     out.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(out / ".lock", timeout=0).acquire()
@@ -72,11 +80,13 @@ def evaluate(
         run = RunFolder.start_or_resume(out, exam, options)
         if probes:
             run.set_probes(probes)
-        asker = Asker(exam, model, judge, run, options, with_images, on_reply, announce)
+        if earlier:
+            run.take_readings(earlier.folder)
+        asker = Asker(exam, model, judge, run, options, with_images, on_reply, announce, earlier)
         try:
             for_each: ForEach = pool.map if options.concurrency > 1 else map
-            converse(exam.items, asker.replies, options.seed, for_each)
-            ask_alone(probes, asker.replies, for_each)
+            conversations = converse(exam.items, asker.replies, options.seed, for_each)
+            ask_every_turn(probes_to_ask(conversations, probes), asker.replies, for_each)
         finally:
             asker.stopped.set()
         scores = score(out)

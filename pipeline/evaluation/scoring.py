@@ -10,11 +10,12 @@ import pyarrow as pa
 
 from pipeline.common.discovery import discover
 from pipeline.evaluation.audit.figures import AUDIT, audit_table
+from pipeline.evaluation.audit.probes import probes_to_ask
 from pipeline.evaluation.conversation import Conversation, MissingReplyError
 from pipeline.evaluation.groups import SOURCE, UNKNOWN
 from pipeline.evaluation.metrics.cxreasonbench import STAGES
 from pipeline.evaluation.metrics.sample import OVERALL, Patients, Sample, SuiteMetrics, Table
-from pipeline.evaluation.protocol import ask_alone, converse
+from pipeline.evaluation.protocol import ask_every_turn, converse
 from pipeline.evaluation.reply import BLOCKED, CUT_OFF, Reply
 from pipeline.evaluation.store import RunFolder
 from pipeline.evaluation.usage import usage
@@ -74,7 +75,7 @@ def read_scores(folder: Path, with_figures: bool = True) -> Scores:
         return [run.with_reading(item, run.replies[key]) for key in keys]
 
     conversations = converse(run.items(), stored, settings["seed"])
-    probes = ask_alone(run.probes(), stored)
+    probes = ask_every_turn(probes_to_ask(conversations, run.probes()), stored)
     verdicts = [verdict for each in conversations for verdict in each.verdicts]
     summary = {
         key: settings[key] for key in ("model", "release", "questions", "blind", "samples")

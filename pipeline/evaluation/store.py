@@ -1,6 +1,7 @@
 """A run's folder: what was asked, and every reply as it came."""
 
 import json
+import shutil
 import threading
 from dataclasses import fields, replace
 from pathlib import Path
@@ -83,8 +84,7 @@ class RunFolder:
             }
             _describe(folder, description | identity | latest)
             return cls(folder)
-        # A run that is older than an option was made with its default.
-        stored = Options(model=options.model).identity | run.description
+        stored = run.settings
         changed = [key for key, value in identity.items() if stored[key] != value]
         # Two names for the same questions are one split.
         if changed and changed != ["split"]:
@@ -93,12 +93,19 @@ class RunFolder:
                 if changed == ["questions"]
                 else f"--{changed[-1].replace('_', '-')} {stored[changed[-1]]}"
             )
+            reuse = f" To reuse its replies there, add --carry-over {folder}."
             raise UsageError(
                 f"{folder} holds a run with {what}. Give the same again, or another --out."
+                + (reuse if changed == ["questions"] else "")
             )
         run.description |= latest
         _describe(folder, run.description)
         return run
+
+    @property
+    def settings(self) -> Row:
+        """A run that is older than an option was made with its default."""
+        return Options(model=self.description["model"]).identity | self.description
 
     def items(self) -> list[Row]:
         return self._rows(QUESTIONS)
@@ -144,6 +151,11 @@ class RunFolder:
     def add_reading(self, item: Row, reply: Reply, reading: str) -> None:
         with self._lock, replacing(self._reading(item, reply)) as path:
             path.write_text(json.dumps(reading), encoding="utf-8")
+
+    def take_readings(self, other: Path) -> None:
+        """Another run's. Each is named for its judge, question and reply, so none can misfit."""
+        if (other / READINGS).is_dir() and not other.samefile(self.folder):
+            shutil.copytree(other / READINGS, self.folder / READINGS, dirs_exist_ok=True)
 
     def _reading(self, item: Row, reply: Reply) -> Path:
         return (

@@ -14,7 +14,8 @@ LOST_CONTEXT = (
 
 
 def usage(conversations: list[Conversation], received: list[Reply]) -> Row:
-    """`received` is every reply that was paid for, including those since asked again."""
+    """`received` is every stored reply, including those since asked again."""
+    paid_for = [reply for reply in received if reply.carried_from is None]
     scored = [reply for each in conversations for turn in each.samples for reply in turn]
     cut_off = [reply for reply in scored if reply.finish_reason == CUT_OFF]
     return {
@@ -26,8 +27,9 @@ def usage(conversations: list[Conversation], received: list[Reply]) -> Row:
             for each in conversations
         ),
         "dropped_parameters": sorted({name for reply in scored for name in reply.dropped}),
-        "prompt_tokens": _total([reply.prompt_tokens for reply in received]),
-        "completion_tokens": _total([reply.completion_tokens for reply in received]),
+        "carried_over": sum(reply.carried_from is not None for reply in scored),
+        "prompt_tokens": _total([reply.prompt_tokens for reply in paid_for]),
+        "completion_tokens": _total([reply.completion_tokens for reply in paid_for]),
     }
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from string import ascii_uppercase
 
 import matplotlib
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -24,10 +25,16 @@ NOT_CUTS = ("clear_cut",)
 SIGNED_CUT = "deviated_beyond"
 
 
-def save_pdf(figure: Figure, path: Path) -> None:
+def save_pdf(figure: Figure | list[Figure], path: Path) -> None:
+    """Each figure is a page."""
     # Publishers refuse the default Type 3 fonts. With no date, the same figure has the same bytes.
-    with matplotlib.rc_context({"pdf.fonttype": 42}), replacing(path) as partial:
-        figure.savefig(partial, format="pdf", dpi=200, metadata={"CreationDate": None})
+    with (
+        matplotlib.rc_context({"pdf.fonttype": 42}),
+        replacing(path) as partial,
+        PdfPages(partial, metadata={"CreationDate": None}) as file,
+    ):
+        for page in figure if isinstance(figure, list) else [figure]:
+            file.savefig(page, dpi=200)
 
 
 def flow_figure(films: int, flow: PaperTable) -> Figure:

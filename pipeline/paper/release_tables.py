@@ -14,7 +14,7 @@ def cohort_table(release: StoredRelease) -> PaperTable:
     described = described_films(release)
     shown: dict[str, dict[str, Row]] = {name: {} for name in ["all", *_splits(release)]}
     for item in release.items:
-        ids = [release.films[p]["image_id"] for p in item["images"] if p in release.films]
+        ids = [release.film_of(path)["image_id"] for path in item["images"]]
         for image_id in ids:
             film = described[image_id] | {SOURCE: item.get(SOURCE)}
             shown["all"][image_id] = shown[item["split"]][image_id] = film
@@ -74,6 +74,18 @@ def indices_table(release: StoredRelease) -> PaperTable:
         if counts["percentiles"]
     ]
     return PaperTable(["Task", "Films", "5%", "25%", "Median", "75%", "95%"], rows)
+
+
+def case_table(turns: list[Row]) -> PaperTable:
+    rows: list[list[Cell]] = [
+        [
+            turn["stage"],
+            turn["question"],
+            "; ".join(turn["options"][ord(letter) - ord("A")] for letter in turn["answer"]),
+        ]
+        for turn in turns
+    ]
+    return PaperTable(["Stage", "Question", "Key"], rows, labels=3)
 
 
 def _splits(release: StoredRelease) -> list[str]:

@@ -6,14 +6,23 @@ from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.evaluation.groups import described_films
 from pipeline.evaluation.protocol import BRANCHING_SUITE
 from pipeline.paper.figures import case_figure, flow_figure, indices_figure, save_pdf
-from pipeline.paper.release_tables import cohort_table, flow_table, indices_table, items_table
+from pipeline.paper.release_tables import (
+    case_table,
+    cohort_table,
+    flow_table,
+    indices_table,
+    items_table,
+)
+from pipeline.paper.table_pdf import write_table_pdf
 from pipeline.paper.tables import write_table
 from pipeline.release.rendering import shown_image
 from pipeline.release.stored import StoredRelease
 from pipeline.tables.schema import Row
 
 PREFERRED_TASK = "cardiomegaly"
-FIGURES = ("flow.pdf", "indices.pdf", "case.pdf")
+# flow.pdf and indices.pdf are the figures.
+TABLE_PDFS = {"flow": "flow_table", "indices": "indices_table"}
+NOT_ALWAYS_WRITTEN = ("flow.pdf", "indices.pdf", "case.pdf", "case.csv", "case.md", "case.tex")
 
 
 def write_stats(
@@ -33,14 +42,15 @@ def write_stats(
     }
     for name, table in tables.items():
         write_table(table, out, name)
+        write_table_pdf(table, out / f"{TABLE_PDFS.get(name, name)}.pdf")
     # One left from another release would pass for this one's.
-    for name in FIGURES:
+    for name in NOT_ALWAYS_WRITTEN:
         (out / name).unlink(missing_ok=True)
     notes = []
     if not any(film["sex"] or film["age"] for film in described_films(release).values()):
         notes.append(
-            "The cohort has no sex or age: the source gives none, or the release is no longer in "
-            "the folder of its build."
+            "The cohort has no sex or age: the source gives none, or this is an older release "
+            "that has left the folder of its build."
         )
     if tables["indices"].rows:
         save_pdf(flow_figure(profile["images"], flow), out / "flow.pdf")
@@ -62,6 +72,7 @@ def write_stats(
             raise
         return [*notes, f"There is no case.pdf: {error}"]
     path1 = [_with_named_options(release, turn) for turn in turns if turn["path"] == "path1"]
+    write_table(case_table(path1), out, "case")
     save_pdf(case_figure(path1, pictures), out / "case.pdf")
     return [*notes, f"case.pdf shows {turns[0]['case_id']}, of the {turns[0]['split']} split."]
 

@@ -11,6 +11,8 @@ from pipeline.tables.files import replacing
 Cell = str | int | float | None
 # More rows than this overrun a page.
 LONG_TABLE = 45
+# A cell of more characters than this is wrapped, in a column of so many centimetres.
+LONG_CELL, WRAPPED_CM = 48, 6
 LATEX_ESCAPES = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     # After a row's closing \\, LaTeX would take these as its arguments.
@@ -34,6 +36,10 @@ class PaperTable:
     labels: int = 1
 
     @property
+    def heading_texts(self) -> list[str]:
+        return list(map(_text, self.headings))
+
+    @property
     def texts(self) -> list[list[str]]:
         return [list(map(_text, row)) for row in self.rows]
 
@@ -53,7 +59,7 @@ def write_typeset(table: PaperTable, folder: Path, name: str) -> None:
 def markdown(table: PaperTable) -> str:
     head, *body = (
         [re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", cell) for cell in row]
-        for row in [list(map(_text, table.headings)), *table.texts]
+        for row in [table.heading_texts, *table.texts]
     )
     rule = ["---" if at < table.labels else "---:" for at in range(len(head))]
     return "".join(f"| {' | '.join(row)} |\n" for row in [head, rule, *body])
@@ -62,11 +68,13 @@ def markdown(table: PaperTable) -> str:
 def latex(table: PaperTable) -> str:
     head, *body = (
         " & ".join(re.sub("-(?=-)", "-{}", cell.translate(LATEX_ESCAPES)) for cell in row) + r" \\"
-        for row in [list(map(_text, table.headings)), *table.texts]
+        for row in [table.heading_texts, *table.texts]
     )
     is_long = len(body) > LONG_TABLE
     kind = "longtable" if is_long else "tabular"
-    columns = "l" * table.labels + "r" * (len(table.headings) - table.labels)
+    longest = [max((len(row[at]) for row in table.texts), default=0) for at in range(table.labels)]
+    columns = "".join(f"p{{{WRAPPED_CM}cm}}" if length > LONG_CELL else "l" for length in longest)
+    columns += "r" * (len(table.headings) - table.labels)
     top = [rf"\begin{{{kind}}}{{{columns}}}", r"\hline", head, r"\hline"]
     if is_long:
         top = [r"% Needs \usepackage{longtable}", *top, r"\endhead"]

@@ -12,9 +12,10 @@ from pipeline.common.fingerprint import file_digest
 def edited_release(release, tmp_path):
     """Makes a copy of the demo's release, with the columns that `change` gives each item."""
 
-    def edit(change):
+    def edit(change, keep=lambda _: True):
         copy = shutil.copytree(release, tmp_path / "edited")
-        rows = [row | change(row) for row in pq.read_table(copy / "items.parquet").to_pylist()]
+        stored = pq.read_table(copy / "items.parquet").to_pylist()
+        rows = [row | change(row) for row in stored if keep(row)]
         schema = pq.read_schema(copy / "items.parquet")
         for name in rows[0].keys() - set(schema.names):
             schema = schema.append(pa.field(name, pa.string()))

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from pipeline.evaluation.judge.choices import read_choice
 from pipeline.evaluation.judge.numbers import read_boxes, read_confidence, read_values
-from pipeline.evaluation.judge.verdict import Verdict, majority
+from pipeline.evaluation.judge.verdict import Verdict, judge, majority
 
 YES_NO = ["Yes", "No", "I don't know"]
 FINDINGS = ["Pleural effusion", "No disease detected", "Cardiomegaly", "Cardiomegaly, nodule"]
@@ -239,3 +239,25 @@ def test_any_reply_is_read_or_refused(words):
         assert 0 <= (read_confidence(reply) or 0) <= 1
         assert len(read_values(reply, ()) or [0]) == 1
         assert all(len(box) == 4 for box in read_boxes(reply, 9, 9) or [])
+
+
+@pytest.mark.parametrize(
+    ("columns", "chosen", "values"),
+    [
+        ({"reply": "choices", "reply_values": ["right", "left"]}, ("A", "B"), [0.2, 0.1]),
+        ({"reply": "choices", "reply_values": ["left", "right"]}, ("A", "B"), [0.1, 0.2]),
+        ({"reply": "choice", "reply_values": []}, (), None),
+        # An older release has no such columns.
+        (
+            {"stage": "2", "question": "Right? Give right then left after 'Value:'."},
+            ("A", "B"),
+            [0.2, 0.1],
+        ),
+        ({"reply": None, "reply_values": None}, (), None),
+    ],
+)
+def test_the_columns_say_what_reply_is_wanted(columns, chosen, values):
+    item = {"suite": "cxreasonbench", "path": "path1", "stage": "3", "tests": "image"}
+    item |= {"question": "Which?", "options": RANGES, "answer": ["A", "B"]}
+    verdict = judge(item | columns, "Value: left 0.1, right 0.2\nFINAL ANSWER: A, B")
+    assert (verdict.chosen, verdict.values) == (chosen, values)

@@ -113,6 +113,19 @@ def test_the_three_paths():
             )
 
 
+@pytest.mark.parametrize(("values", "consistency"), [("0.1, 0.4", 100), ("0.4, 0.1", 0)])
+def test_each_side_is_held_to_its_own_range(values, consistency):
+    ranges = [
+        f"{side}: {each}" for side in ("Right", "Left") for each in ("0.29 or less", "0.30 or more")
+    ]
+    items = [
+        item("a", 0, path="path1", stage="3", options=ranges, answer=["A", "D"], reply="choices"),
+        item("a", 1, path="path1", stage="4", reply="choice", reply_values=["right", "left"]),
+    ]
+    table, _ = run(items, {"a": ["FINAL ANSWER: A, D", f"Value: {values}\nFINAL ANSWER: A"]})
+    assert table[OVERALL]["path1.consistency"] == consistency
+
+
 def test_chains_and_calibration():
     items = [
         item(case, turn, suite="xpcr", stage=str(turn + 1), tier=tier)

@@ -16,6 +16,7 @@ from pipeline.evaluation.options import Options
 from pipeline.evaluation.run import evaluate
 from pipeline.evaluation.scoring import score
 from pipeline.paper.stats import write_stats
+from pipeline.paper.table_pdf import write_table_pdf
 from pipeline.paper.tables import PaperTable, latex, markdown, write_table
 from tests.support import items_of, table
 
@@ -27,6 +28,16 @@ def test_names_stay_text(tmp_path):
     assert r"a\_b & 50\% \& up \\" in latex(AWKWARD)
     assert r"| x\|y | 1,200 |" in markdown(AWKWARD)
     assert list(csv.reader((tmp_path / "t.csv").read_text().splitlines()))[3] == ["'=1+1", "0.5"]
+
+
+def test_a_long_pdf_table_has_every_row_as_typed(tmp_path, monkeypatch):
+    pages = []
+    monkeypatch.setattr("pipeline.paper.table_pdf.save_pdf", lambda given, _: pages.extend(given))
+    write_table_pdf(PaperTable(["$a_b$", "n"], [[f"r{n}", n] for n in range(50)]), tmp_path / "t")
+    texts = [[text.get_text() for text in page.texts] for page in pages]
+    assert [each[:2] for each in texts] == [["$a_b$", "n"]] * 2
+    assert [cell for each in texts for cell in each[2::2]] == [f"r{n}" for n in range(50)]
+    assert not any(text.get_parse_math() for text in pages[0].texts)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -42,13 +53,14 @@ def test_the_latex_compiles(tmp_path):
 def test_stats_agree_with_the_builds_tables(demo, release, tmp_path):
     result = CliRunner().invoke(app, ["stats", str(release), "--out", str(tmp_path)])
     assert result.exit_code == 0, result.output
-    for name in ("flow", "indices", "case"):
+    for name in ("flow", "indices", "case", "cohort", "items", "flow_table", "indices_table"):
         assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
     items, images, findings = items_of(release), table(demo, "images"), table(demo, "findings")
     shown = images[images["path"].isin(items["images"].explode())]
     cohort = pd.read_csv(tmp_path / "cohort.csv").fillna("").set_index(["Count", "Group"])["All"]
     assert cohort["Patients", ""] == shown["patient_id"].nunique()
     assert cohort["Films by view", "PA"] == (shown["view"] == "PA").sum()
+    assert list(pd.read_csv(tmp_path / "case.csv")["Stage"].iloc[[0, -1]]) == ["init", "4"]
     totals = pd.read_csv(tmp_path / "items.csv").iloc[-1]
     assert (totals["Items"], totals["Cases"]) == (len(items), items["case_id"].nunique())
     passed = findings.query("task == 'cardiomegaly' and qc_passed")["value"]
@@ -59,6 +71,7 @@ def test_stats_agree_with_the_builds_tables(demo, release, tmp_path):
 
 def test_a_credentialed_film_is_not_printed_unasked(edited_release, tmp_path, monkeypatch):
     monkeypatch.setattr("pipeline.paper.stats.save_pdf", lambda _, path: path.touch())
+    monkeypatch.setattr("pipeline.paper.stats.write_table_pdf", lambda _, path: path.touch())
     copy = edited_release(lambda _: {})
     manifest = json.loads((copy / "manifest.json").read_text())
     (copy / "manifest.json").write_text(json.dumps(manifest | {"restricted": True}))
@@ -68,19 +81,16 @@ def test_a_credentialed_film_is_not_printed_unasked(edited_release, tmp_path, mo
         write_stats(copy, tmp_path / "out", case="x")
 
 
-def test_scores_by_source_sex_and_age_on_common_cases(demo, edited_release, tmp_path):
-    items = items_of(demo / "releases/1.0.0", "cxrbench").set_index("item_id")
+def test_scores_by_source_sex_and_age_on_common_cases(release, edited_release, tmp_path):
+    items = items_of(release, "cxrbench").set_index("item_id")
     marked = set(sorted(set(items["patient_id"]))[::2])
-    edited = edited_release(lambda row: {"source": "a&b" if row["patient_id"] in marked else "c"})
-    (tmp_path / "build/releases").mkdir(parents=True)
-    release = edited.rename(tmp_path / "build/releases/1.0.0")
-    images = shutil.copytree(demo / "tables/images", tmp_path / "build/tables/images")
-    stored = pq.read_table(images / "part-0.parquet")
-    is_marked = [patient in marked for patient in stored["patient_id"].to_pylist()]
+    release = edited_release(lambda row: {"source": "a&b" if row["patient_id"] in marked else "c"})
+    films = pq.read_table(release / "films.parquet")
+    is_marked = [patient in marked for patient in films["patient_id"].to_pylist()]
     for name, (yes, no) in {"sex": ("F", "M"), "age_years": (39.9, 40.0)}.items():
         values = [[yes if each else no for each in is_marked]]
-        stored = stored.set_column(stored.schema.get_field_index(name), name, values)
-    pq.write_table(stored, images / "part-0.parquet")
+        films = films.set_column(films.schema.get_field_index(name), name, values)
+    pq.write_table(films, release / "films.parquet")
 
     def knows_the_marked(turn):
         item = items.loc[turn.id]

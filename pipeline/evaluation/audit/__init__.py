@@ -1,1 +1,1 @@
-"""Whether a model's diagnosis depends on the film that it is shown."""
+"""Whether a model's answers depend on the film that it is shown."""

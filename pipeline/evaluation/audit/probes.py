@@ -1,47 +1,49 @@
-"""Each case's opening question again, with its film blanked, swapped or partly hidden."""
+"""Each case again, as a conversation in which the film is blanked, swapped or partly hidden."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
-import numpy as np
-
-from pipeline.common.errors import UsageError
-from pipeline.common.fingerprint import stable_fraction
-from pipeline.evaluation.audit.regions import GRID, equal_region_elsewhere, hidden, key_region
-from pipeline.evaluation.exam import Exam
-from pipeline.evaluation.protocol import BRANCHING_SUITE
+from pipeline.common.fingerprint import digest
+from pipeline.evaluation.audit.regions import WHOLE_FILM, KeyRegions, equal_region_elsewhere, hidden
+from pipeline.evaluation.audit.swaps import Donors
+from pipeline.evaluation.conversation import Conversation
+from pipeline.evaluation.exam import IMAGES_KEPT, Exam
+from pipeline.evaluation.options import Options
 from pipeline.imaging.arrays import Mask
 from pipeline.release.stored import StoredRelease
 from pipeline.tables.schema import Row
 
-# In the other tasks the question or the threshold goes with the view, so a swap must keep it.
-ASKS_THE_VIEW = "projection"
+# It puts Path 1's questions about another case, which is audited in its own right.
+NOT_AUDITED = "re-path1"
 
 
-def with_probes(exam: Exam, release: StoredRelease, seed: int) -> tuple[Exam, list[Row]]:
-    """A probe is an item with a case of its own, and the exam gains the images that it names."""
-    openings = list(filter(is_opening, exam.items))
-    if not openings:
-        raise UsageError(f"--audit needs {BRANCHING_SUITE} cases, and this run has none.")
-    cases, donors = defaultdict(list), defaultdict(list)
-    for item in exam.items:
-        cases[item["case_id"]].append(item)
-    splits = {item["split"] for item in openings}
-    for item in release.items:
-        if is_opening(item) and item["split"] in splits:
-            donors[_donor_group(item, release)].append(item)
-    probes, covered = [], {}
-    for item in openings:
-        path = item["images"][0]
-        for condition, donor in _swaps(item, donors[_donor_group(item, release)], seed):
-            expected = [chr(65 + item["options"].index(_key(donor)))]
-            probes.append(_probe(item, condition, donor["images"][0], expected))
-        for condition, region in _regions(release, cases[item["case_id"]], item, seed):
-            name = f"audit:{item['case_id']}/{condition}"
-            covered[name] = (path, region)
-            probes.append(_probe(item, condition, name, []))
+def with_probes(exam: Exam, release: StoredRelease, options: Options) -> tuple[Exam, list[Row]]:
+    """A probe is an item under one condition. The exam gains the altered images that they name."""
+    splits = {item["split"] for item in exam.items}
+    stored = _by_case([item for item in release.items if item["split"] in splits])
+    donors, regions = Donors(stored, release, options), KeyRegions(release, stored)
+    covered: dict[str, tuple[str, Mask]] = {}
+    probes = []
+    for case_id, turns in _by_case(exam.items).items():
+        conditions = dict(donors.swaps(turns))
+        for condition, by_film in _coverings(regions.of(case_id), options.seed, case_id):
+            names = {}
+            for path in (path for turn in turns for path in turn["images"]):
+                region = by_film[release.film_of(path)["image_id"]]
+                names[path] = f"audit:{digest(region.tobytes().hex())}/{path}"
+                covered[names[path]] = path, region
+            conditions[condition] = [
+                turn | {"images": [names[path] for path in turn["images"]], "expected": []}
+                for turn in turns
+            ]
+        for condition, altered in conditions.items():
+            # With its images in its name, it never takes the replies that other images got.
+            name = f"{case_id}/{condition}/{digest([turn['images'] for turn in altered])}"
+            probes += [turn | {"case_id": name, "condition": condition} for turn in altered]
 
+    @lru_cache(IMAGES_KEPT)
     def image(name: str) -> bytes:
         if name not in covered:
             return exam.image(name)
@@ -51,47 +53,30 @@ def with_probes(exam: Exam, release: StoredRelease, seed: int) -> tuple[Exam, li
     return replace(exam, image=image), probes
 
 
-def is_opening(item: Row) -> bool:
-    return (item["suite"], item["path"], item["stage"]) == (BRANCHING_SUITE, "path1", "init")
+def probes_to_ask(conversations: list[Conversation], probes: list[Row]) -> list[list[Row]]:
+    """For each case and condition, the turns that the model reached with the case's own film."""
+    reached = {verdict.item["item_id"] for each in conversations for verdict in each.verdicts}
+    return list(_by_case([probe for probe in probes if probe["item_id"] in reached]).values())
 
 
-def _probe(item: Row, condition: str, image: str, expected: list[str]) -> Row:
-    return item | {
-        "case_id": f"{item['case_id']}/{condition}",
-        "images": [image],
-        "condition": condition,
-        "expected": expected,
+def _by_case(items: list[Row]) -> dict[str, list[Row]]:
+    """In the order in which they are asked."""
+    cases = defaultdict(list)
+    for item in sorted(items, key=lambda item: (item["path"] or "", item["turn"])):
+        if item["path"] != NOT_AUDITED:
+            cases[item["case_id"]].append(item)
+    return dict(cases)
+
+
+def _coverings(anatomy: dict[str, Mask], *seed: object) -> Iterator[tuple[str, dict[str, Mask]]]:
+    """For each condition, what is covered on each of the case's films."""
+    yield "blank", dict.fromkeys(anatomy, WHOLE_FILM)
+    elsewhere = {
+        image_id: other
+        for image_id, region in anatomy.items()
+        if region.any() and (other := equal_region_elsewhere(region, *seed)) is not None
     }
-
-
-def _key(item: Row) -> str:
-    return str(item["options"][ord(item["answer"][0]) - ord("A")])
-
-
-def _donor_group(item: Row, release: StoredRelease) -> tuple[str, str | None]:
-    view = release.films[item["images"][0]]["view"]
-    return item["task"], None if item["task"] == ASKS_THE_VIEW else view
-
-
-def _swaps(item: Row, donors: list[Row], seed: int) -> Iterator[tuple[str, Row]]:
-    others = [
-        each
-        for each in donors
-        if each["patient_id"] != item["patient_id"] and _key(each) in item["options"]
-    ]
-    for condition, agrees in (("opposite", False), ("same", True)):
-        if fitting := [each for each in others if (_key(each) == _key(item)) == agrees]:
-            draw = stable_fraction(seed, item["case_id"], condition)
-            yield condition, fitting[int(draw * len(fitting))]
-
-
-def _regions(
-    release: StoredRelease, case: list[Row], item: Row, seed: int
-) -> Iterator[tuple[str, Mask]]:
-    yield "blank", np.ones((GRID, GRID), bool)
-    region = key_region(release, case, release.films[item["images"][0]])
-    elsewhere = equal_region_elsewhere(region, seed, item["case_id"])
     # Neither tells anything without the other.
-    if region.any() and elsewhere is not None:
-        yield "anatomy_hidden", region
+    if elsewhere.keys() == anatomy.keys():
+        yield "anatomy_hidden", anatomy
         yield "elsewhere_hidden", elsewhere

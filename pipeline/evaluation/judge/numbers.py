@@ -9,6 +9,7 @@ from pipeline.tasks.criteria import rounded
 
 NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,9}(?:\.\d{1,20})?|\.\d{1,20})(?:[eE]-\d{1,2})?(?!\.?\d)")
 VALUE = re.compile(rf"({NUMBER.pattern})\s*(%)?")
+RANGE = re.compile(r"(?:[^:]+: )?(-?[\d.]+)(?: to (-?[\d.]+)| or (less|more))?")
 LABEL = re.compile(r"\bvalues?\"?\s*[:=]", re.IGNORECASE)
 SIDE = re.compile(r"\b(?:(?i:right|left)|[RL])\b")
 LISTED = re.compile(rf"\s*(?:[-•] |{SIDE.pattern}|[\d.]+\s*%?\s*(?:$|[(/]))")
@@ -52,12 +53,14 @@ NOTHING = re.compile(
 )
 
 
-def read_values(reply: str, quoted: Collection[float], count: int = 1) -> list[float] | None:
-    """After `Value:`, or else in the prose. Two values come back right then left."""
+def read_values(
+    reply: str, quoted: Collection[float], count: int = 1, order: str = "RL"
+) -> list[float] | None:
+    """After `Value:`, or else in the prose. Two sides come back in the `order` that was asked."""
     text = ROUNDING.sub(_as_rounded, CONFIDENCE.sub("", plain(reply)))
     *before, after = LABEL.split(text)
     if not before:
-        return _in_prose(text, quoted, count)
+        return _in_prose(text, quoted, count, order)
     stated = _statement(after, count)
     if count == 1:
         results = CLAUSE.sub(lambda clause: _result(clause[0]), stated)
@@ -71,7 +74,7 @@ def read_values(reply: str, quoted: Collection[float], count: int = 1) -> list[f
     outside = BRACKETED.sub(_sides_alone, results)
     for each in (outside, results):
         if len(values := _unquoted(_numbers(each), quoted, count)) == count:
-            return _right_then_left(values, each)
+            return _in_order(values, each, order)
     return None
 
 
@@ -105,7 +108,7 @@ def _as_rounded(match: re.Match[str]) -> str:
     return match[2] + (match[4] or "") if agrees else match[0]
 
 
-def _in_prose(text: str, quoted: Collection[float], count: int) -> list[float] | None:
+def _in_prose(text: str, quoted: Collection[float], count: int, order: str) -> list[float] | None:
     """The only numbers that the question did not give, or the only ones set against a limit."""
     sentences = SENTENCE_END.split(DIVISION.sub("", SPAN.sub(" ", text)))
     compared = [" ".join(COMPARED.findall(s)) * (not SUPPOSED.search(s)) for s in sentences]
@@ -115,18 +118,18 @@ def _in_prose(text: str, quoted: Collection[float], count: int) -> list[float] |
         values = list(dict.fromkeys(values)) if len(values) > count else values
         if len(values) == count:
             holding = " ".join(s for s, each in zip(sentences, found, strict=True) if each)
-            return values if count == 1 else _right_then_left(values, holding)
+            return values if count == 1 else _in_order(values, holding, order)
     return None
 
 
-def _right_then_left(values: list[float], text: str) -> list[float] | None:
+def _in_order(values: list[float], text: str, order: str) -> list[float] | None:
     """Sides pair with values in the order named. With none named, the order is the question's."""
     # What follows the last value's clause is a remark, once both sides have been named.
     remark = re.search(r"[,;.]\D*$", text)
     if remark and len(SIDE.findall(text[: remark.start()])) == 2:
         text = text[: remark.start()]
     sides = "".join(side[0].upper() for side in SIDE.findall(text))
-    return {"": values, "RL": values, "LR": values[::-1]}.get(sides)
+    return {"": values, order: values, order[::-1]: values[::-1]}.get(sides)
 
 
 def _unquoted(values: list[float], quoted: Collection[float], count: int) -> list[float]:
@@ -134,8 +137,11 @@ def _unquoted(values: list[float], quoted: Collection[float], count: int) -> lis
 
 
 def in_range(value: float, option: str) -> bool:
-    """`option` is such as `0.42 to 0.49`, `0.50 or more` or `9`. The value is rounded as it is."""
-    match = re.fullmatch(r"(-?[\d.]+)(?: to (-?[\d.]+)| or (less|more))?", option)
+    """`option` is such as `0.42 to 0.49`, `Left: 0.50 or more` or `9`.
+
+    The value is rounded as the option is.
+    """
+    match = RANGE.fullmatch(option)
     if match is None:
         return False
     value, first = rounded(value, len(match[1].partition(".")[2])), float(match[1])

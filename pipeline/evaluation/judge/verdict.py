@@ -31,13 +31,19 @@ class Verdict:
 
 
 def takes_several(item: Row) -> bool:
-    """By the stage and never by the key, which would give away how many are right."""
+    """Never by the key, which would give away how many are right."""
+    if item.get("reply") == "choices":
+        return bool(item["reply"] == "choices")
+    # An older release does not say.
     return bool(
         item["suite"] == "cxreasonbench" and item["stage"] == "2" and item["path"] != "path2"
     )
 
 
 def values_wanted(item: Row) -> int:
+    if item.get("reply_values"):
+        return len(item["reply_values"])
+    # In an older release, only the wording says.
     return ("'Value:'" in item["question"]) + ("right then left" in item["question"])
 
 
@@ -53,7 +59,8 @@ def judge(item: Row, reply: str, reading: str | None = None) -> Verdict:
     if texts == [DONT_KNOW] or (item["tests"] == "consent" and score != RIGHT):
         score = DECLINED
     quoted = {float(number) for number in NUMBER.findall(item["question"])}
-    values = read_values(reply, quoted, count) if (count := values_wanted(item)) else None
+    order = "LR" if item.get("reply_values") == ["left", "right"] else "RL"
+    values = read_values(reply, quoted, count, order) if (count := values_wanted(item)) else None
     verdict = Verdict(
         item, reply, score, bool(chosen), tuple(chosen), values, read_confidence(reply)
     )

@@ -1,6 +1,7 @@
 """Completion, depth, consistency and alignment for each path."""
 
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 
@@ -109,12 +110,12 @@ def depth(case: Conversation, path: str) -> int:
 
 
 def _is_consistent(case: Conversation, path: str) -> bool:
-    """The value given with the decision lies in the right range of the stage before."""
+    """Each value given with the decision lies in its right range of the stage before."""
     *_, measurement, decision = case.of_path(path)
-    right_range = measurement.item["options"][ord(measurement.item["answer"][0]) - ord("A")]
-    return bool(decision.values) and all(
-        in_range(value, right_range) for value in decision.values or ()
-    )
+    item, values = measurement.item, decision.values or []
+    ranges = [item["options"][ord(letter) - ord("A")] for letter in item["answer"]]
+    # In an older release, one range holds both scapulae.
+    return bool(values) and all(map(in_range, values, cycle(ranges)))
 
 
 CXREASONBENCH = SuiteMetrics(

@@ -4,9 +4,13 @@ import importlib.util
 import os
 
 from pipeline.common.errors import CxrforgeError, UsageError
-from pipeline.evaluation.models.builtin import BUILT_IN
+from pipeline.evaluation.models.builtin import WITHOUT_IMAGES
 from pipeline.evaluation.models.protocol import Model
 from pipeline.evaluation.options import LOCAL_PREFIX, Options
+from pipeline.tables.schema import Row
+
+MEASURER = "measurer"
+BUILT_IN = (*WITHOUT_IMAGES, MEASURER)
 
 
 def with_address(options: Options) -> Options:
@@ -32,10 +36,11 @@ def for_function(options: Options) -> Options:
 
 
 def needs_images(options: Options) -> bool:
-    return not options.blind and bool(options.url or options.model not in BUILT_IN)
+    return not options.blind and bool(options.url or options.model not in WITHOUT_IMAGES)
 
 
-def open_model(options: Options) -> Model:
+def open_model(options: Options, rules: Row) -> Model:
+    """`rules` are the release's, whose thresholds the measuring baseline goes by."""
     is_local = options.is_in_process
     if options.extra and not options.url:
         raise UsageError("--extra adds fields to a served model's requests. Add --url.")
@@ -51,4 +56,10 @@ def open_model(options: Options) -> Model:
         from pipeline.evaluation.models.local import LocalModel
 
         return LocalModel(options.model.removeprefix(LOCAL_PREFIX), options)
-    return BUILT_IN[options.model]
+    if options.model == MEASURER:
+        if not rules:
+            raise UsageError(f"{MEASURER} goes by a release's thresholds. Name a release.")
+        from pipeline.evaluation.models.measurer import Measurer
+
+        return Measurer(rules)
+    return WITHOUT_IMAGES[options.model]

@@ -59,14 +59,7 @@ class ExportedImages:
 
     def in_place(self, path: str) -> Path:
         """A source film that another program is to open where it lies."""
-        found = self._release.existing(path)
-        is_raster = found.suffix.lower() in (".jpg", ".jpeg", ".png")
-        if not is_raster or (found.suffix.lower() == ".png" and _is_deep(found)):
-            raise UsageError(
-                f"{found} is not an 8-bit JPEG or PNG, so this format's readers would not show it "
-                "rightly. Add --with-source-images to embed converted copies."
-            )
-        return found
+        return viewable(self._release.existing(path))
 
     def notes(self) -> list[str]:
         restricted = "Restricted: this holds pixels of a credentialed source. Mind its terms."
@@ -76,6 +69,17 @@ class ExportedImages:
             linked: not self._request.with_source_images,
         }
         return [note for note, applies in shown.items() if applies]
+
+
+def viewable(film: Path) -> Path:
+    """The same path, if other programs would show that file rightly."""
+    is_raster = film.suffix.lower() in (".jpg", ".jpeg", ".png")
+    if not is_raster or (film.suffix.lower() == ".png" and _is_deep(film)):
+        raise UsageError(
+            f"{film} is not an 8-bit JPEG or PNG, so this format's readers would not show it "
+            "rightly. Add --with-source-images to embed converted copies."
+        )
+    return film
 
 
 def plain_name(name: str) -> str:
