@@ -26,8 +26,29 @@ class Tolerance(Section):
     task: TaskName
     measurement: str
     max_difference: Positive
+    if_unknown: Literal["pass", "fail"] = "fail"
     reason: str
     source: str
+
+
+class Seen(Section):
+    """QC rules of one task that neither film may fail."""
+
+    task: TaskName
+    rules: tuple[str, ...] = Field(min_length=1)
+    reason: str
+    source: str
+
+
+class Interval(Section):
+    max_days: int = Field(default=365, ge=0)
+    source: str = ""
+
+
+class LabelledChange(Section):
+    # Terms of `findings.toml`.
+    lasting: tuple[str, ...] = ()
+    source: str = ""
 
 
 class Measure(Section):
@@ -56,6 +77,9 @@ class Measure(Section):
 class ChangeRules(Section):
     comparable: dict[str, Tolerance]
     measures: dict[str, Measure]
+    seen: dict[str, Seen] = Field(default_factory=dict)
+    interval: Interval = Interval()
+    labels: LabelledChange = LabelledChange()
 
 
 class Term(Section):

@@ -16,7 +16,7 @@ from pipeline.tables.schema import SCHEMAS, Row
 from pipeline.tasks.own import own_tasks_digest
 
 # Not the order of visits, which an earlier film that arrives late would renumber.
-FILM_FACTS = ("sha256", "path", "patient_id", "study_id", "split", "view", "modality")
+FILM_FACTS = ("sha256", "path", "patient_id", "study_id", "split", "view", "modality", "day")
 STATED = ("labels", "boxes", "mentions", "attributes", "source_questions")
 # These say how far a finding is trusted, and not what it is.
 TRUST = ("verified", "status", "basis")

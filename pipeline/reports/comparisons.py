@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
 from pipeline.reports.sections import doubt_about_prior, observed_sentences
 from pipeline.reports.tokens import Finding, Phrase, Token, lexicon, phrases, tokenise
@@ -9,6 +10,7 @@ from pipeline.tables.schema import Row
 
 DIRECTIONS = {
     "unchanged": "unchanged",
+    "persistent": "unchanged",
     "better": "improved",
     "gone": "improved",
     "worse": "worsened",
@@ -28,7 +30,8 @@ class _UnsureError(Exception):
 
 def read_comparisons(report: str) -> list[Row]:
     """A row for each comparison, and one with a `discard` for each that could not be read."""
-    rows = [row for sentence in observed_sentences(report) for row in read_sentence(sentence)]
+    sentences = list(observed_sentences(report))
+    rows = [row for pair in pairwise([*sentences, ""]) for row in read_sentence(*pair)]
     changes, doubt = defaultdict(set), doubt_about_prior(report)
     for row in rows:
         changes[row.get("finding"), row.get("region")].add(row.get("change"))
@@ -38,8 +41,8 @@ def read_comparisons(report: str) -> list[Row]:
     return rows
 
 
-def read_sentence(sentence: str) -> Iterator[Row]:
-    tokens = tokenise(sentence)
+def read_sentence(sentence: str, following: str = "") -> Iterator[Row]:
+    tokens = _without_overruled_persistence(tokenise(sentence), following)
     parts = phrases(tokens)
     for at, phrase in enumerate(parts):
         if not phrase.values("cue"):
@@ -53,6 +56,20 @@ def read_sentence(sentence: str) -> Iterator[Row]:
             yield {"sentence": sentence, "discard": str(reason)}
         else:
             yield from (row | {"sentence": sentence, "discard": None} for row in found)
+
+
+def _without_overruled_persistence(tokens: list[Token], following: str) -> list[Token]:
+    """As in "persistent but smaller", or "Persistent effusion. This has grown"."""
+    if all(token.value != "persistent" for token in tokens):
+        return tokens
+    after = tokenise(following)
+    near = tokens if any(token.kind == "finding" for token in after) else tokens + after
+    cues = {token.value for token in near if token.kind == "cue"}
+    is_overruled = cues - {"persistent"} or any(t.text in ("more", "less") for t in near)
+    return [
+        token._replace(kind="fillers") if is_overruled and token.value == "persistent" else token
+        for token in tokens
+    ]
 
 
 def _subjects(parts: list[Phrase], at: int) -> list[Phrase]:
@@ -138,7 +155,10 @@ def _is_anchored(phrase: Phrase, sentence: list[Token]) -> bool:
         token.text in ("since", "compared", "comparison", "interval") for token in sentence[:4]
     )
     # "The effusion is larger" compares with before; "larger on the right" does not.
-    comparative = phrase.tokens[-1].text in COMPARATIVES
+    last = phrase.tokens[-1].text
+    comparative = last in COMPARATIVES or last.startswith(("less", "more "))
+    # "Less edema" cannot describe the present, unless a side follows.
+    comparative |= phrase.tokens[-1].kind == "finding" and "less" in (t.text for t in phrase.tokens)
     against_other_side = any(token.text == "than" for token in sentence) and not phrase.values(
         "anchors"
     )

@@ -48,7 +48,9 @@ ITEMS = table(
         pa.list_(TEXT),
         "The numbers that the reply must also give, in order: value, or right and left",
     ),
-    column("basis", TEXT, "measurement, reader, imagenome, report, person, mined or record"),
+    column(
+        "basis", TEXT, "measurement, reader, imagenome, report, labels, person, mined or record"
+    ),
     column("region", TEXT, "mmxu: the region asked about"),
     column("finding", TEXT, "The finding or measure asked about"),
     column("change", TEXT, "mmxu: unchanged, or which way it changed"),

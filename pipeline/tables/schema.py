@@ -172,7 +172,7 @@ SCHEMAS: dict[str, pa.Schema] = {
     "comparisons": table(
         IMAGE_ID,
         column("prior_image_id", TEXT, "The earlier film; null if there is none to compare with"),
-        column("basis", TEXT, "imagenome, report or measurement"),
+        column("basis", TEXT, "imagenome, report, labels or measurement"),
         REGION,
         column("finding", TEXT, "What changed, or the measure's name in qc_rules/change.toml"),
         column("change", TEXT, "unchanged, or which way; null if that cannot be said"),

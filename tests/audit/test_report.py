@@ -132,7 +132,7 @@ def test_no_raw_key_or_long_number_shows(full_release, page):
           const grounds = [
             ...DATA.cases.flatMap((each) => each.grounds),
             ...DATA.sets.flatMap((set) => set.examples).filter((each) => each.lines),
-            ...DATA.films.flatMap((f) => Object.keys(f.tasks).map((task) => filmGround(f.id, task))),
+            ...DATA.films.flatMap((f) => Object.keys(f.tasks).map((t) => filmGround(f.id, t))),
           ];
           return [
             ...document.querySelector("main").textContent.split("\\n"),

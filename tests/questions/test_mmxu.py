@@ -11,6 +11,7 @@ from pipeline.qc.rules import load_rules
 from pipeline.questions import all_suites
 from pipeline.questions.mmxu.measured import judge_change
 from pipeline.release.gate.run import run_gate
+from pipeline.release.key_checks import Facts, wrong_keys
 from pipeline.settings import Settings
 from pipeline.sources.images_table import image_row, order_visits
 from pipeline.sources.listing import Record
@@ -97,6 +98,82 @@ def test_items_are_balanced_and_pass_the_gate(tmp_path):
     assert kept == {True: 144, False: 600 - 144}
 
 
+def labelled(folder, patients):
+    """`patients` gives each one's labels at two visits, and what differs on the later film."""
+    images, labels = [], []
+    for patient, (*visits, later) in patients.items():
+        for visit, statuses in enumerate(visits):
+            name, previous = f"{patient}-{visit}", f"{patient}-{visit - 1}"
+            film = {"image_id": name, "patient_id": patient, "previous_study_id": previous}
+            images.append(
+                film | {"visit_order": visit, "day": 12 * visit} | (later if visit else {})
+            )
+            labels += [{"image_id": name, "finding": f, "status": s} for f, s in statuses.items()]
+    return material(folder, images, labels=labels)
+
+
+def effusion(before, after, **later):
+    return *({"Pleural Effusion": status} if status else {} for status in (before, after)), later
+
+
+def test_labels_give_a_change_only_where_both_films_are_stated(tmp_path):
+    there, gone = {"Pleural Effusion": "present"}, {"Pleural Effusion": "absent"}
+    made = labelled(
+        tmp_path,
+        {
+            "came": effusion("absent", "present"),
+            "went": effusion("present", "absent"),
+            "stayed": effusion("present", "present"),
+            "never": effusion("absent", "absent"),
+            "silent before": effusion(None, "present"),
+            "silent after": effusion("present", None),
+            "doubted": effusion("uncertain", "present"),
+            "study between": effusion("absent", "present", previous_study_id="another"),
+            "years later": effusion("absent", "present", day=800),
+            "other view": effusion("absent", "present", view="AP"),
+            "renamed": (there, gone | {"Lung Opacity": "present"}, {}),
+            "lasting": ({"Fracture": "present"}, {"Fracture": "absent"}, {}),
+        },
+    )
+    draft = written("mmxu", made)
+    assert {item["patient_id"]: item["right"] for item in draft.items} == {
+        "came": ["It is new on the current film"],
+        "went": ["It was on the earlier film, and has resolved"],
+        "stayed": ["It is on both films"],
+        "never": ["It is on neither film"],
+    }
+    assert all("one, taken 12 days later. " in item["question"] for item in draft.items)
+    assert {(item["basis"], item["chance"]) for item in draft.items} == {("labels", 0.25)}
+    assert {
+        row["image_id"]: row["discard"]
+        for row in draft.comparisons
+        if row["discard"] and row["basis"] == "labels"
+    } == {
+        "years later-1": "the films are more than 365 days apart",
+        "other view-1": "the films are not of one view",
+        "renamed-1": "a film without it has a finding that resembles it",
+        "lasting-1": "the finding seldom comes or goes",
+    }
+    came = next(item for item in draft.items if item["patient_id"] == "came")
+    other = "A" if came["answer"] != ["A"] else "B"
+    for fault in {"answer": [other]}, {"question": came["question"].replace("12", "13")}:
+        assert list(wrong_keys([came | fault], Facts(made.tables, made.rules, {})))
+
+
+def test_the_interval_is_no_clue(tmp_path):
+    chance, patients = random.Random(0), {}
+    for number in range(800):
+        before, after = (chance.choice(["present", "absent"]) for _ in range(2))
+        # As in a hospital: what is on both films was mostly seen again the next day.
+        is_soon = chance.random() < (0.8 if before == after else 0.2)
+        patients[str(number)] = effusion(before, after, day=1 if is_soon else 100)
+    items = written("mmxu", labelled(tmp_path, patients)).items
+    cells = Counter((item["change"], "1 day later" in item["question"]) for item in items)
+    assert len(cells) == 8
+    assert len(items) == 100
+    assert max(cells.values()) - min(cells.values()) <= 1
+
+
 def test_measured_pairs_must_be_comparable(tmp_path, monkeypatch):
     monkeypatch.setattr("pipeline.questions.mmxu.staged_items", lambda *_: [])
     later = {
@@ -107,8 +184,11 @@ def test_measured_pairs_must_be_comparable(tmp_path, monkeypatch):
         "shallow": {"aspect": 0.7},
         "high dome": {"dome_aspect": 0.75},
         "failed": {"qc_passed": False},
+        "two ribs more": {"rib_level": 11.0},
+        "hidden base": {"failed": ("inclusion", "angle_visibility")},
+        "hidden border": {"failed": ("cardiomegaly", "left_heart_border_contrast")},
     }
-    images, findings, measurements = [], [], []
+    images, findings, measurements, qc = [], [], [], []
     for patient, changes in later.items():
         for visit, own in enumerate([{}, changes]):
             row = {
@@ -126,9 +206,13 @@ def test_measured_pairs_must_be_comparable(tmp_path, monkeypatch):
                 row | {"task": "inclusion", "name": name, "value": row.get(name, row["aspect"])}
                 for name in ("lung_aspect", "dome_aspect", "lung_symmetry")
             ]
-    draft = written(
-        "mmxu", material(tmp_path, images, findings=findings, measurements=measurements)
-    )
+            ribs = {"task": "inspiration", "name": "rib_level", "value": row.get("rib_level", 9.0)}
+            measurements.append(row | ribs)
+            if "failed" in own:
+                task, rule = own["failed"]
+                qc.append(row | {"task": task, "rule": rule, "passed": False})
+    tables = {"findings": findings, "measurements": measurements, "qc": qc}
+    draft = written("mmxu", material(tmp_path, images, **tables))
     assert [(row["image_id"], row["change"]) for row in draft.comparisons if row["change"]] == [
         ("fine-1", "wider")
     ]

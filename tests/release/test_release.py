@@ -114,7 +114,7 @@ def test_verify_names_each_fault(demo_copy, tmp_path):
 
 def test_the_card_tells_too_few_questions_from_no_leak(demo):
     manifest = StoredRelease(demo / "releases/1.0.0").manifest
-    manifest["counts"]["suites"] = {"s": dict.fromkeys("abc", {"cases": 1, "items": 2})}
+    manifest["counts"]["suites"] = {"s": {task: {"cases": 1, "items": 2} for task in "abc"}}
     verdicts = [("a", "too few questions"), ("a", "no leak"), ("b", "no leak")]
     manifest["gate"]["results"] = [{"suite": "s", "task": t, "verdict": v} for t, v in verdicts]
     card = manifest_module.dataset_card(manifest)

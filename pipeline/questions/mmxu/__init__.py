@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from pipeline.questions.mmxu.candidate import Comparison
 from pipeline.questions.mmxu.items import SUITE_NAME, plain_items
+from pipeline.questions.mmxu.labelled import labelled_candidates
 from pipeline.questions.mmxu.language_model import Reviewer
 from pipeline.questions.mmxu.measured import measured_candidates
 from pipeline.questions.mmxu.selection import select
@@ -15,7 +16,8 @@ from pipeline.questions.suite import Draft, Material, Suite
 
 def _write(material: Material) -> Draft:
     draft = Draft()
-    candidates = [*stated_candidates(material), *measured_candidates(material)]
+    sources = stated_candidates, labelled_candidates, measured_candidates
+    candidates = [candidate for source in sources for candidate in source(material)]
     reviewer = Reviewer(material)
     chosen = select(candidates, material, reviewer.objection)
     draft.items = [reviewer.reworded(item) for item in plain_items(chosen, material)]
@@ -33,6 +35,7 @@ def _notes(candidates: list[Comparison], released: set[str]) -> Iterator[str]:
     needs = {
         "imagenome": "Chest ImaGenome's scene graphs",
         "report": "reports that compare with an earlier film",
+        "labels": "labels that state absence as well as presence, on adjacent studies",
         "measurement": "patients with several dated visits",
     }
     for basis in sorted(needs.keys() - released):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pipeline.tables.schema import Row
 
 UNCHANGED = "unchanged"
+LABELS = "labels"
 
 
 @dataclass(slots=True)
@@ -19,6 +20,8 @@ class Comparison:
     sentence: str | None = None
     # Value and uncertainty on the prior, then on the current film.
     readings: tuple[tuple[float, float], ...] = ()
+    # Once it is chosen: one over the number of cases in its balanced set.
+    chance: float | None = None
 
     @property
     def task(self) -> str:
@@ -28,6 +31,11 @@ class Comparison:
     def films(self) -> tuple[Row, Row]:
         assert self.prior is not None
         return self.prior, self.film
+
+    @property
+    def interval_days(self) -> int | None:
+        before, after = (film["day"] for film in self.films)
+        return None if before is None or after is None else int(after - before)
 
     @property
     def identity(self) -> tuple[str | None, ...]:
@@ -57,4 +65,6 @@ def pair_fault(prior: Row, film: Row) -> str | None:
         return "the order of the visits is unknown"
     if prior["visit_order"] >= film["visit_order"]:
         return "the prior is not the earlier visit"
+    if None not in (prior["day"], film["day"]) and prior["day"] > film["day"]:
+        return "the dates contradict the order of the visits"
     return None

@@ -6,7 +6,8 @@ from itertools import groupby
 from pipeline.common.errors import CxrforgeError
 from pipeline.common.fingerprint import digest
 from pipeline.questions.item import Turn, cited, item_row
-from pipeline.questions.mmxu.candidate import UNCHANGED, Comparison
+from pipeline.questions.mmxu.candidate import LABELS, UNCHANGED, Comparison
+from pipeline.questions.mmxu.labelled import CHANGES
 from pipeline.questions.mmxu.wording import PATH, wording
 from pipeline.questions.regions import region_box
 from pipeline.questions.sampling import level_positions
@@ -44,22 +45,23 @@ def mmxu_row(turn: Turn, case: Comparison, path: str, number: int = 0, **columns
 def words_for(case: Comparison, material: Material) -> dict[str, object]:
     """What the templates may name. The change is not among them."""
     words = wording()
+    pair = {"pair": fill(words.pair, days=case.interval_days)}
+    if case.basis == LABELS:
+        return pair | {"finding": case.finding}
     if case.basis != "measurement":
         place = fill(words.places.get(str(case.finding), "in the {{ region }}"), region=case.region)
-        return {
-            "pair": words.pair,
-            "finding": case.finding,
-            "place": place.replace("the both", "both"),
-        }
+        return pair | {"finding": case.finding, "place": place.replace("the both", "both")}
     if case.task not in words.measures:
         raise CxrforgeError(f"{PATH} has no wording for the measure '{case.task}'. Add it there.")
     margin = material.rules.change.measures[case.task].margin
-    return {"pair": words.pair, "margin": f"{margin:g}"} | words.measures[case.task].model_dump()
+    return pair | {"margin": f"{margin:g}"} | words.measures[case.task].model_dump()
 
 
 def change_options(case: Comparison, material: Material) -> dict[str | None, str]:
-    """By change, with the one that is never right under None."""
+    """By change, with any that is never right under None."""
     words = wording()
+    if case.basis == LABELS:
+        return dict(words.labelled_options.items())
     if case.basis != "measurement":
         return dict([*words.stated_options.items(), (None, words.never_stated)])
     measure, own = material.rules.change.measures[case.task], words.measures[case.task].options
@@ -74,18 +76,31 @@ def evidence(case: Comparison) -> list[Row]:
         cited("images", film, "image_id", "study_id", "visit_order", "sha256")
         for film in case.films
     ]
-    return [cited("comparisons", case.row()), *films]
+    return [cited("comparisons", case.row()), *films, *_labels(case)]
+
+
+def _labels(case: Comparison) -> list[Row]:
+    if case.basis != LABELS:
+        return []
+    statuses = next(both for both, change in CHANGES.items() if change == case.change)
+    return [
+        {"table": "labels", "image_id": film["image_id"], "finding": case.finding, "status": status}
+        for film, status in zip(case.films, statuses, strict=True)
+    ]
 
 
 def _question(case: Comparison, position: int, material: Material) -> Turn:
     chance, by_change = material.chance("plain", case.identity), change_options(case, material)
-    phrasings = wording().measured if case.basis == "measurement" else wording().stated
+    words = wording()
+    phrasings = {"measurement": words.measured, LABELS: words.labelled}.get(
+        case.basis, words.stated
+    )
     question = fill(chance.choice(phrasings), **words_for(case, material))
     right = by_change.pop(case.change)
     options = chance.sample(list(by_change.values()), len(by_change))
     options.insert(position, right)
     images = [film["path"] for film in case.films]
-    return Turn(question, options, [right], evidence(case), images, chance=1 / 3)
+    return Turn(question, options, [right], evidence(case), images, chance=case.chance)
 
 
 def _details(case: Comparison, tables: dict[str, dict[str, list[Row]]], material: Material) -> Row:
@@ -109,6 +124,9 @@ def _details(case: Comparison, tables: dict[str, dict[str, list[Row]]], material
 
 def _explanation(case: Comparison, material: Material) -> str:
     values = words_for(case, material) | {"change": case.change}
+    if case.basis == LABELS:
+        before, after = (row["status"] for row in _labels(case))
+        return fill(wording().explanations[LABELS], before=before, after=after, **values)
     if not case.readings:
         basis = "report" if case.basis == "report" else "scene graph"
         return fill(wording().explanations["stated"], basis=basis, **values)

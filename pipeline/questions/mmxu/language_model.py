@@ -59,9 +59,9 @@ class Reviewer:
         """A rewording that loses the subject or a number, or hints at an answer, is dropped."""
         if not (self._settings and self._settings.reword):
             return item
-        pair = wording().pair
-        original = item["question"].removeprefix(pair).strip()
-        kept = [item["region"]] + [item["finding"]] * (item["basis"] != "measurement")
+        pair, _, original = item["question"].partition(". ")
+        named = item["region"], item["finding"] if item["basis"] != "measurement" else None
+        kept = [words for words in named if words]
         prompt = fill(
             wording().reword, question=original, kept=" and ".join(f"'{w}'" for w in kept)
         )
@@ -72,7 +72,7 @@ class Reviewer:
             and len(reply) <= MAX_QUESTION_LENGTH
             and not HINTS.search(reply)
         )
-        return item | {"question": f"{pair} {reply}"} if sound else item
+        return item | {"question": f"{pair}. {reply}"} if sound else item
 
     def _ask(self, prompt: str) -> str:
         from openai import OpenAIError

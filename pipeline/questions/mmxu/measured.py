@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import pyarrow.compute as pc
 
-from pipeline.qc.suite_rules import Measure
+from pipeline.qc.suite_rules import Measure, Seen
 from pipeline.questions.mmxu.candidate import UNCHANGED, Comparison, pair_fault
 from pipeline.questions.suite import Material
 from pipeline.tables.schema import Row
@@ -28,9 +28,10 @@ def measured_candidates(material: Material) -> Iterator[Comparison]:
         name: _measurements(material, rule.task, rule.measurement)
         for name, rule in material.rules.change.comparable.items()
     }
+    hidden = {name: _failing(material, rule) for name, rule in material.rules.change.seen.items()}
     for name, measure in material.rules.change.measures.items():
         if measure.enabled and material.releases(measure.task):
-            comparer = _Comparer(name, measure, material, geometry)
+            comparer = _Comparer(name, measure, material, geometry, hidden)
             for films in series:
                 yield from comparer.within(films)
 
@@ -44,12 +45,22 @@ def judge_change(before: Reading, after: Reading, measure: Measure) -> str | Non
 
 class _Comparer:
     def __init__(
-        self, name: str, measure: Measure, material: Material, geometry: dict[str, dict[str, float]]
+        self,
+        name: str,
+        measure: Measure,
+        material: Material,
+        geometry: dict[str, dict[str, float]],
+        hidden: dict[str, set[str]],
     ) -> None:
         self._name, self._measure, self._rejected = name, measure, material.rejected
         self._tolerances = [
             (rule, geometry[key])
             for key, rule in material.rules.change.comparable.items()
+            if key not in measure.ignores
+        ]
+        self._hidden = [
+            (rule.reason, hidden[key])
+            for key, rule in material.rules.change.seen.items()
             if key not in measure.ignores
         ]
         passed = (pc.field("task") == measure.task) & pc.field("qc_passed")
@@ -106,6 +117,9 @@ class _Comparer:
             return "the film failed this measurement's QC"
         if (self._measure.task, film["image_id"]) in self._rejected:
             return "a reviewer rejected its measurement"
+        for reason, films in self._hidden:
+            if film["image_id"] in films:
+                return reason
         if film["view"] is None:
             return "the view is unknown"
         return "the order of the visits is unknown" if film["visit_order"] is None else None
@@ -117,6 +131,8 @@ class _Comparer:
         for rule, values in self._tolerances:
             before, after = (values.get(each["image_id"]) for each in (prior, film))
             if before is None or after is None:
+                if rule.if_unknown == "pass":
+                    continue
                 return "the lungs could not be compared"
             if rule.measurement.endswith("_aspect"):
                 before, after = before * squash(prior), after * squash(film)
@@ -129,3 +145,10 @@ def _measurements(material: Material, task: str, name: str) -> dict[str, float]:
     wanted = (pc.field("task") == task) & (pc.field("name") == name)
     table = material.tables.read("measurements", ["image_id", "value"], wanted)
     return dict(zip(*table.to_pydict().values(), strict=True))
+
+
+def _failing(material: Material, seen: Seen) -> set[str]:
+    failed = (
+        (pc.field("task") == seen.task) & pc.field("rule").isin(seen.rules) & ~pc.field("passed")
+    )
+    return set(material.tables.read("qc", ["image_id"], failed)["image_id"].to_pylist())

@@ -24,6 +24,8 @@ class Wording(Section):
     stated_options: dict[str, str]
     never_stated: str
     places: dict[str, str]
+    labelled: Phrasings
+    labelled_options: dict[str, str]
     measured: Phrasings
     unchanged: str
     never_measured: str

@@ -9,7 +9,11 @@ from pipeline.release.exports import Format, Request
 from pipeline.release.exports.images import ExportedImages
 from pipeline.tables.schema import Row
 
-CONTENT_TYPES = {"improved": "improved", "worsened": "worsen", "unchanged": "no change"}
+CONTENT_TYPES = {
+    **dict.fromkeys(("improved", "resolved"), "improved"),
+    **dict.fromkeys(("worsened", "new"), "worsen"),
+    **dict.fromkeys(("unchanged", "persistent", "absent"), "no change"),
+}
 
 
 def _write(request: Request, folder: Path) -> list[str]:
@@ -60,7 +64,7 @@ def _dev_keys(item: Row, prior: str) -> Row:
 
     return {
         "prior_image_path": [prior],
-        "related_region_name": item["region"],
+        "related_region_name": item["region"] or "",
         "explanation": details["explanation"],
         "cur_report": details.get("current_report", ""),
         "cur_region_report": details.get("sentence", ""),

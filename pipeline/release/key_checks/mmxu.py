@@ -8,7 +8,8 @@ from decimal import ROUND_HALF_UP, Decimal
 from pipeline.release.key_checks import Deriver, Facts, KeyCheck, UnderivableError, only
 from pipeline.tables.schema import Row
 
-MEANINGS = {"unchanged": r"not changed|about the same"}
+MEANINGS = {"unchanged": r"not changed|about the same", "persistent": "both", "absent": "neither"}
+INTERVAL = re.compile(r"taken (?:on the same day|(\d+) days? later)")
 STRUCTURES = {"cardiac silhouette": {"heart"}, "both lungs": {"right_lung", "left_lung"}}
 
 
@@ -22,7 +23,7 @@ class _Pairs:
         ids = {film["image_id"] for films in self._films.values() for film in films}
         self._rows = {
             name: facts.tables.by_image(name, ids)
-            for name in ("statements", "findings", "measurements")
+            for name in ("statements", "findings", "measurements", "labels")
         }
 
     def derive(self, item: Row) -> list[str]:
@@ -37,10 +38,12 @@ class _Pairs:
             if item["images"] != [film["path"]]:
                 raise UnderivableError("it shows the other film")
             return only([option for option in item["options"] if _holds(option, value)])
-        if item["region"] not in item["question"].lower():
+        if (item["region"] or item["finding"]) not in item["question"].lower():
             raise UnderivableError("the question does not name its region")
-        judge = self._measured if item["basis"] == "measurement" else self._stated
-        change = judge(item, prior, current)
+        if item["path"] == "plain":
+            self._check_interval(item, prior, current)
+        judges = {"measurement": self._measured, "labels": self._labelled}
+        change = judges.get(item["basis"], self._stated)(item, prior, current)
         return only(
             [
                 text
@@ -57,6 +60,29 @@ class _Pairs:
         if None in orders or orders[0] >= orders[1] or prior["study_id"] == current["study_id"]:
             raise UnderivableError("the first film is not of an earlier visit")
         return prior, current
+
+    def _check_interval(self, item: Row, prior: Row, current: Row) -> None:
+        days = None if None in (prior["day"], current["day"]) else current["day"] - prior["day"]
+        said = INTERVAL.search(item["question"])
+        if (int(said[1] or 0) if said else None) != days:
+            raise UnderivableError("the interval in the question is not that of the films")
+        if (days or 0) > self._facts.rules.change.interval.max_days:
+            raise UnderivableError("the films are too far apart")
+
+    def _labelled(self, item: Row, prior: Row, current: Row) -> str:
+        if current["previous_study_id"] != prior["study_id"]:
+            raise UnderivableError("the studies are not adjacent")
+        was, is_now = (self._is_labelled_present(item["finding"], f) for f in (prior, current))
+        if was == is_now:
+            return "persistent" if was else "absent"
+        return "resolved" if was else "new"
+
+    def _is_labelled_present(self, finding: str, film: Row) -> bool:
+        rows, ontology = self._rows["labels"].get(film["image_id"], []), self._facts.rules.findings
+        statuses = {row["status"] for row in rows if ontology.term(row["finding"]) == finding}
+        if statuses not in ({"present"}, {"absent"}):
+            raise UnderivableError(f"the labels of {film['image_id']} do not settle {finding}")
+        return "present" in statuses
 
     def _stated(self, item: Row, prior: Row, current: Row) -> str:
         changes = {
@@ -81,9 +107,8 @@ class _Pairs:
         measure = self._facts.rules.change.measures[item["task"]]
         if prior["view"] is None or prior["view"] != current["view"]:
             raise UnderivableError("the films are not of one view")
-        if [float(text) for text in re.findall(r"\d+(?:\.\d+)?", item["question"])] != [
-            measure.margin
-        ]:
+        numbers = re.findall(r"\d+(?:\.\d+)?", INTERVAL.sub("", item["question"]))
+        if list(map(float, numbers)) != [measure.margin]:
             raise UnderivableError("the margin in the question is not the one in the rules")
         (before, first), (after, second) = self._reading(item, prior), self._reading(item, current)
         if after - second > before + first and after - before > measure.margin:
