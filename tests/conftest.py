@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from pipeline.common.resources import DEMO_COHORT
+from pipeline.common.toml_files import read_toml
 from pipeline.tasks import all_tasks
 from tests.chat_server import ChatServer
 from tests.support import build, demo_films
@@ -69,12 +70,10 @@ def full_release(demo, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def release(demo, tmp_path_factory):
-    """One with chains. By default the demo has none: all its PA films count as poor breaths."""
+    """With the demo's own settings, which give chains and more tasks than the defaults do."""
     out = tmp_path_factory.mktemp("chains")
     shutil.copytree(demo, out, dirs_exist_ok=True, ignore=shutil.ignore_patterns("releases"))
-    left_out = {"status": "experimental"}
-    rules = dict.fromkeys(("inspiration", "mediastinal_widening"), left_out)
-    return build(DEMO_COHORT, out, rules=rules).release.path
+    return build(DEMO_COHORT, out, **read_toml(DEMO_COHORT / "settings.toml")).release.path
 
 
 @pytest.fixture

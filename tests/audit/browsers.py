@@ -70,7 +70,13 @@ class FirefoxTab(Tab):
         self._driver.navigate(address(build_folder))
 
     def value(self, expression):
-        return self._driver.execute_script(f"return {expression}", sandbox=None)
+        # Marionette's scripts cannot see a page's top-level constants, and a script element can.
+        as_the_page = """const script = document.createElement("script");
+            script.textContent = `window.result = ${arguments[0]}`;
+            delete window.result;
+            document.head.append(script);
+            return window.result;"""
+        return self._driver.execute_script(as_the_page, [expression], sandbox=None)
 
     def type(self, text):
         self._driver.actions.sequence("key", "keyboard").send_keys(text).perform()

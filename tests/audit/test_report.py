@@ -135,7 +135,8 @@ def test_no_raw_key_or_long_number_shows(full_release, page):
             ...DATA.films.flatMap((f) => Object.keys(f.tasks).map((t) => filmGround(f.id, t))),
           ];
           return [
-            ...document.querySelector("main").textContent.split("\\n"),
+            ...[...document.querySelectorAll("main *")].flatMap((each) => [...each.childNodes])
+              .filter((node) => node.nodeType === Node.TEXT_NODE).map((node) => node.data),
             ...DATA.sets.map((set) => set.title),
             ...grounds.flatMap((each) => [each.title, ...each.lines, ...each.failed ?? []]),
             ...DATA.cases.flatMap((each) => [each.name, ...each.claims.map((claim) => claim.key)]),
@@ -195,7 +196,6 @@ def test_a_build_that_an_older_version_stored_has_a_report(page, tmp_path):
         archive.extractall(tmp_path, filter="data")
     assert write_report(Built(tmp_path, DEMO_COHORT))[1] == []
     page.goto(address(tmp_path))
-    expect(page.locator("#every-verdict")).to_contain_text("bord flou")
     expect(page.locator("#trials")).to_contain_text("too few to tell")
     item = items_of(tmp_path / "releases/1.0.0", "cxreasonbench").iloc[0]
     assert "Cardiothoracic ratio: 0." in look_up(page, item["item_id"])

@@ -56,7 +56,8 @@ def test_stats_agree_with_the_builds_tables(demo, release, tmp_path):
     for name in ("flow", "indices", "case", "cohort", "items", "flow_table", "indices_table"):
         assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
     items, images, findings = items_of(release), table(demo, "images"), table(demo, "findings")
-    shown = images[images["path"].isin(items["images"].explode())]
+    is_shown = images["path"].isin(items["images"].explode())
+    shown = images[is_shown | images["image_id"].isin(items["image_id"])]
     cohort = pd.read_csv(tmp_path / "cohort.csv").fillna("").set_index(["Count", "Group"])["All"]
     assert cohort["Patients", ""] == shown["patient_id"].nunique()
     assert cohort["Films by view", "PA"] == (shown["view"] == "PA").sum()

@@ -159,7 +159,8 @@ def test_a_mined_no_finding_in_an_ill_patient_is_not_believed(tmp_path):
         {"image_id": name, "finding": name, "status": "present", "origin": "mined"}
         for name in names
     ]
-    findings = [{"image_id": name, "task": "cardiomegaly", "qc_passed": True} for name in names]
+    heart = {"task": "cardiomegaly", "qc_passed": True, "value": 0.42, "uncertainty": 0.02}
+    findings = [heart | {"image_id": name} for name in names]
 
     def tasks(images):
         made = material(tmp_path, images, labels=labels, findings=findings)

@@ -116,7 +116,8 @@ def test_inclusion_names_what_is_cut_off(items):
 def test_the_right_overlay_for_the_heart_covers_it(full_release, items):
     points = (
         table(full_release.parents[1], "landmarks")
-        .set_index(["image_id", "task", "name"])
+        .dropna(subset="task")
+        .set_index(["image_id", "task", "name"])[["x", "y"]]
         .sort_index()
     )
     sizes = (

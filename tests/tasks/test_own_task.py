@@ -52,7 +52,7 @@ def test_the_manuals_example_goes_all_the_way(folder, demo_copy, tmp_path):
     assert "step" in cxrforge.explain(demo_copy, opening["item_id"].iloc[0])
     options = Options(model="oracle", suites=("cxreasonbench",))
     rows = evaluate(summary.release.path, tmp_path / "run", options).rows
-    assert [r["value"] for r in rows if r["group"] == NAME and r["metric"] == "completion"] == [100]
+    assert {r["metric"]: r["value"] for r in rows if r["group"] == NAME}["path1.completion"] == 100
 
 
 @pytest.mark.parametrize(
