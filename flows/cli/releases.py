@@ -83,16 +83,19 @@ def gate(
     """Try guessers that never see an image. Fails if one beats chance."""
     with plain_failures():
         from pipeline.release.gate.run import describe_result, run_gate
+        from pipeline.release.gate.verdicts import describe_gate
         from pipeline.release.published_mmxu import read_mmxu
         from pipeline.release.stored import StoredRelease
 
-        outcome = run_gate(
-            StoredRelease(questions).items if questions.is_dir() else read_mmxu(questions)
-        )
+        if questions.is_dir():
+            release = StoredRelease(questions)
+            outcome = run_gate(release.items, (), release.films.values(), release.pictures.values())
+        else:
+            outcome = run_gate(read_mmxu(questions))
         if outcome.leaks:
             lines = "\n  ".join(map(describe_result, outcome.leaks))
             raise CxrforgeError(f"{questions} can be answered without the images:\n  {lines}")
-        typer.echo(f"No leak in {len(outcome.results):,} trials.")
+        typer.echo(describe_gate(outcome.as_manifest()))
 
 
 @commands.command()

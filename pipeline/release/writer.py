@@ -126,7 +126,8 @@ def _pass_gate(contents: Contents, previous: StoredRelease | None) -> Gate:
     # A training split of any size would crowd the benchmark's own questions out of the trials.
     is_unlimited = contents.material.settings.is_unlimited
     items = [item for item in contents.items if not is_unlimited(item["split"])] or contents.items
-    gate = run_gate(items, previous.manifest["gate"]["results"] if previous else ())
+    earlier = previous.manifest["gate"]["results"] if previous else ()
+    gate = run_gate(items, earlier, contents.films, contents.pictures.values())
     if leaks := sorted(gate.leaks, key=lambda leak: leak["p_value"]):
         raise RefusedError(
             "No release was written, because questions can be answered without the image:\n  "

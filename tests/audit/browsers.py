@@ -1,6 +1,7 @@
 """One tab of Chromium or of Firefox, with real key presses and clicks."""
 
 import shutil
+import uuid
 from contextlib import contextmanager
 
 import pytest
@@ -70,13 +71,14 @@ class FirefoxTab(Tab):
         self._driver.navigate(address(build_folder))
 
     def value(self, expression):
-        # Marionette's scripts cannot see a page's top-level constants, and a script element can.
-        as_the_page = """const script = document.createElement("script");
-            script.textContent = `window.result = ${arguments[0]}`;
+        # Marionette cannot see a page's top-level constants, and the page allows no inline script.
+        file = self._downloads.with_name(f"{uuid.uuid4()}.js")
+        file.write_text(f"window.result = {expression}")
+        load = """const [src, done] = arguments, script = document.createElement("script");
             delete window.result;
-            document.head.append(script);
-            return window.result;"""
-        return self._driver.execute_script(as_the_page, [expression], sandbox=None)
+            Object.assign(script, { src, onload: () => done(window.result) });
+            document.head.append(script);"""
+        return self._driver.execute_async_script(load, [file.as_uri()], sandbox=None)
 
     def type(self, text):
         self._driver.actions.sequence("key", "keyboard").send_keys(text).perform()
@@ -89,7 +91,9 @@ class FirefoxTab(Tab):
 
     def click(self, selector, times=1):
         mouse = self._driver.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
-        mouse.pointer_move(0, 0, origin=self._driver.find_element("css selector", selector))
+        target = self._driver.find_element("css selector", selector)
+        self._driver.execute_script("arguments[0].scrollIntoView({block: 'nearest'})", [target])
+        mouse.pointer_move(0, 0, origin=target)
         for _ in range(times):
             mouse.click()
         mouse.perform()
@@ -126,6 +130,7 @@ def firefox_tab(folder):
     )
     try:
         driver.start_session({"unhandledPromptBehavior": "accept"})
+        driver.set_window_rect(width=1366, height=860)
         yield FirefoxTab(driver, downloads)
     finally:
         driver.cleanup()

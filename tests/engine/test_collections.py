@@ -16,7 +16,9 @@ from flows.request import build_request
 from flows.terminal.progress import summary_text
 from pipeline.common.errors import CxrforgeError, UsageError
 from pipeline.engine import Build
-from pipeline.release import reviews
+from pipeline.qc.tokens import tokens
+from pipeline.readings.files import keep
+from pipeline.readings.table import read_reviews
 from pipeline.release.exports import export
 from pipeline.release.stored import StoredRelease
 from pipeline.release.verify import faults
@@ -124,13 +126,13 @@ def test_verify_says_that_the_source_has_moved(two_sites, tmp_path):
 
 def test_verdicts_in_a_workbook(two_sites, tmp_path):
     out = shutil.copytree(two_sites[0] / "out", tmp_path / "out")
-    (token,) = reviews.tokens(Tables(out), [("rotation", "north/secret1")]).values()
+    (token,) = tokens(Tables(out), [("rotation", "north/secret1")]).values()
     book = openpyxl.Workbook()
     for row in (["token", "verdict"], [token, "Reject"]):
         book.active.append(row)
     book.save(tmp_path / "mine.xlsx")
-    reviews.keep(tmp_path / "mine.xlsx", out)
-    (row,) = reviews.read_reviews(Tables(out))
+    keep(tmp_path / "mine.xlsx", out)
+    (row,) = read_reviews(Tables(out))
     assert (row["image_id"], row["verdict"], row["lapsed"]) == ("north/secret1", "reject", False)
 
 

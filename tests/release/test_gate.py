@@ -2,7 +2,9 @@ import random
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from flows.cli import app
 from pipeline.common.errors import CxrforgeError
 from pipeline.common.resources import DEMO_COHORT
 from pipeline.imaging.drawing.overlay import Overlay, box_outline
@@ -11,6 +13,7 @@ from pipeline.questions.cxreasonbench import stages
 from pipeline.release.gate.run import run_gate
 from pipeline.release.gate.verdicts import describe_gate, verdict_of, weak_tasks
 from pipeline.release.published_mmxu import read_mmxu
+from pipeline.release.stored import StoredRelease
 from tests.support import build
 
 WORDS = ["apple", "birch", "cedar", "daisy", "elder", "ferns", "gorse", "hazel"]
@@ -243,6 +246,14 @@ def test_a_leak_fails_the_build(demo_copy, monkeypatch):
     ):
         build(DEMO_COHORT, demo_copy, release={"seed": 1})
     assert [path.name for path in demo_copy.glob("releases/*")] == ["1.0.0"]
+
+
+def test_a_build_and_the_command_try_what_is_drawn(demo):
+    release = demo / "releases/1.0.0"
+    results = StoredRelease(release).manifest["gate"]["results"]
+    assert {"overlay area", "picture size"} <= {result["guesser"] for result in results}
+    said = CliRunner().invoke(app, ["gate", str(release)]).output
+    assert said.startswith(f"Of {len(results):,} trials")
 
 
 def test_earlier_trials_are_used_again_only_for_the_same_questions():

@@ -19,11 +19,12 @@ def _write(material: Material) -> Draft:
         else:
             cases, notes = attribute_cases(chain, material)
             crossed = cases
-        cases, settled = mark_settled(chain, cases)
+            cases, settled = mark_settled(chain, cases)
+            notes += settled
         chosen = balanced_cases(chain, cases, material)
         draft.items += chain_items(chain, chosen, material)
         draft.items += cross_items(chain, crossed, material)
-        draft.notes += [f"{SUITE_NAME} {chain.name}: {note}" for note in notes + settled]
+        draft.notes += [f"{SUITE_NAME} {chain.name}: {note}" for note in notes]
         if not chosen:
             draft.notes.append(f"{SUITE_NAME} has no {chain.name} chains: they need {chain.needs}.")
     return draft
