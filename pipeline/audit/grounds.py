@@ -129,7 +129,7 @@ def _details(item: Row) -> Row:
 
 def _evidence(items: Sequence[Row]) -> dict[str, list[Row]]:
     """By table, with each row once."""
-    by_table = defaultdict(list)
+    by_table: dict[str, list[Row]] = defaultdict(list)
     for text in dict.fromkeys(item["evidence"] for item in items):
         for row in json.loads(text or "[]"):
             if row not in by_table[row["table"]]:
@@ -216,7 +216,7 @@ def _measured_change(built: Built, rules: Row, row: Row, measure: Row) -> Iterat
     margin = f"{measure['margin']:g}"
     if row["change"] in (measure["rises"], measure["falls"]):
         yield (
-            f"Threshold: a change must exceed {margin}, and the sum of the two uncertainties"
+            f"Threshold: a change must clearly exceed {margin}, and the sum of the two uncertainties"
             + (f" ({sum(doubts):.2g})." if all(doubts) else ".")
         )
     else:

@@ -53,15 +53,16 @@ def fixed(value: float, decimals: int) -> str:
 
 def task_words(rules: Row, task: str) -> Row:
     """A task's entry in `wording.toml`, filled in. A task with none has no `parts`."""
-    own = wording()["tasks"].get(task, {})
+    own: Row = wording()["tasks"].get(task, {})
     known = sketch(rules, task)
-    defaults = {
+    defaults: Row = {
         "index": plain(known["index"]),
         "decimals": SIGNIFICANT_DIGITS if known["decimals"] is None else known["decimals"],
         "series": {},
         "not_parts": [known["index"], *known["checks"]],
     }
-    return defaults | own | (own.get("on_marks", {}) if rules.get("visible_edges") else {})
+    on_marks: Row = own.get("on_marks", {}) if rules.get("visible_edges") else {}
+    return defaults | own | on_marks
 
 
 def index_text(rules: Row, finding: Row) -> str:

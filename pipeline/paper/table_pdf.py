@@ -36,8 +36,8 @@ def _page(rows: list[list[str]], edges: list[float], labels: int) -> Figure:
                 (edges[at] + PADDING, "left") if at < labels else (edges[at + 1] - PADDING, "right")
             )
             page.text(x / width, y, text, size=TYPE_SIZE, ha=side, va="center", parse_math=False)
-    for number in (0.5, 1.5, len(rows) + 0.5):
-        y = 1 - number * ROW_HEIGHT / height
+    for rule in (0.5, 1.5, len(rows) + 0.5):
+        y = 1 - rule * ROW_HEIGHT / height
         page.add_artist(Line2D([0, 1], [y, y], color="black", linewidth=0.5))
     return page
 

@@ -27,6 +27,8 @@ class Tolerance(Section):
     measurement: str
     max_difference: Positive
     if_unknown: Literal["pass", "fail"] = "fail"
+    # Names of measures. By default it holds for all.
+    only_for: tuple[str, ...] = ()
     reason: str
     source: str
 

@@ -21,7 +21,10 @@ def film_shapes(films: Iterable[Row], drawn: bool = False) -> dict[str, str]:
         else (film["width"], film["height"])
         for film in films
     }
-    keys = {size: _key(*size, count >= COMMON) for size, count in Counter(sizes.values()).items()}
+    keys = {
+        size: _key(size[0], size[1], count >= COMMON)
+        for size, count in Counter(sizes.values()).items()
+    }
     return {name: keys[size] for name, size in sizes.items()}
 
 

@@ -35,7 +35,7 @@ class Balance:
         A lost case is replaced by a spare one with its answer. Failing that, one case of each
         of its group's other answers leaves with it, if the group was level.
         """
-        stands, held, leaving = set(standing), [], []
+        stands, held, leaving = set(standing), list[Case](), list[Case]()
         spares = grouped(spare, lambda case: (self._group(case), _opening_answer(case)))
         patients = Counter(case["patient_id"] for case in standing)
         for group, before in grouped(self._cases, self._group).items():

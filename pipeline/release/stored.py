@@ -77,7 +77,7 @@ class StoredRelease:
 
     def is_undrawn(self, path: str) -> bool:
         """A picture of the training split, which is drawn only when it is asked for."""
-        drawn = self.manifest.get("picture_checksums", self.manifest["checksums"])
+        drawn = self.manifest.get("picture_checksums") or self.manifest["checksums"]
         leaves_some = self.manifest["settings"]["release"].get("train_share")
         return bool(leaves_some) and path not in drawn and path in self.pictures
 

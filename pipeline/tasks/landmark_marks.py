@@ -30,7 +30,7 @@ MARKS_ON_MASKS: dict[str, dict[str, tuple[str, ...]]] = {
     },
 }
 # On masks these are an outline's extremes, and no marks. A reader puts them on the mark itself.
-MARKS_OF_TASKS = MARKS_ON_MASKS | {
+MARKS_OF_TASKS: dict[str, dict[str, tuple[str, ...]]] = MARKS_ON_MASKS | {
     "cardiomegaly": {
         f"{side}_{mark}": (f"{part}_{end}",)
         for side, end in zip(SIDES, ("xmin", "xmax"), strict=True)

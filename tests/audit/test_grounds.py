@@ -71,7 +71,7 @@ def test_a_heart_size_pair_shows_the_margin_of_change_and_both_films(built):
     text = " ".join(ground.lines)
     assert ground.films == [ShownFilm("old", "Earlier"), ShownFilm("new", "Later")]
     assert "Difference: +0.116." in text
-    assert "must exceed 0.07, and the sum of the two uncertainties (0.05)" in text
+    assert "must clearly exceed 0.07, and the sum of the two uncertainties (0.05)" in text
     assert "0.55" not in text
 
 
@@ -82,7 +82,7 @@ def test_lung_volume_shows_nothing_of_inclusion(built):
     assert ground.task is None
     assert [film.boxes for film in ground.films] == [[box] for box in boxes.values()]
     assert "height over their width: Earlier film: 0.800 ± 0.03. Later film: 0.900" in text
-    assert "must exceed 0.08" in text
+    assert "must clearly exceed 0.08" in text
     assert "margin" not in text
 
 

@@ -51,6 +51,8 @@ def test_the_demo_keys_are_what_was_simulated(demo):
         (0.40, 0.04, "narrower"),
         (0.57, 0.04, None),
         (0.56, 0.01, None),
+        (0.575, 0.01, None),
+        (0.58, 0.01, "wider"),
         (0.52, 0.04, None),
         (0.51, 0.04, "unchanged"),
     ],

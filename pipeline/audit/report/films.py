@@ -72,7 +72,7 @@ def _facts(image: Row, labels: list[Row]) -> str:
     age = image["age_years"]
     facts = [image["modality"], image["view"], image["sex"], age and f"{age:.0f} years"]
     present = [words.plain(row["finding"]) for row in labels if row["status"] == "present"]
-    labelled = present and f"source's labels: {', '.join(present)}"
+    labelled = f"source's labels: {', '.join(present)}" if present else None
     return "; ".join(filter(None, [", ".join(filter(None, facts)), labelled]))
 
 

@@ -105,8 +105,8 @@ def _two_by_two(counting: Counting, task: str, label: str, said: str, names: lis
         )
     }
     cells = [
-        found.get(labels, {"count": 0, "set": None})
-        for labels in itertools.product((True, False), repeat=2)
+        found.get((ours, theirs), {"count": 0, "set": None})
+        for ours, theirs in itertools.product((True, False), repeat=2)
     ]
     counts = np.array([cell["count"] for cell in cells]).reshape(2, 2)
     kappa = float(cohens_kappa(counts)) if found else math.nan

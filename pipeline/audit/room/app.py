@@ -62,7 +62,8 @@ def _reader(request: Request) -> str:
     return str(request.state.reader)
 
 
-TheRoom, Reader = Annotated[Room, Depends(_room)], Annotated[str, Depends(_reader)]
+TheRoom = Annotated[Room, Depends(_room)]
+Reader = Annotated[str, Depends(_reader)]
 
 
 def _verifying(

@@ -28,7 +28,7 @@ def can_be_corrected(library: Library, case: CaseName) -> bool:
 def answers(library: Library, case: CaseName) -> dict[str, bool | None]:
     """What she may answer before seeing the key, each with whether that means abnormal."""
     if not library.is_measured(case.task) or case.task not in all_tasks():
-        options = next((turns[0]["options"] for turns in library.conversations(case)), [])
+        options: list[str] = next((each[0]["options"] for each in library.conversations(case)), [])
         return dict.fromkeys([*options, UNSURE] if options else [])
     abnormal = all_tasks()[case.task].criterion.abnormal_label
     choices = _wording(library, case.task).choices

@@ -69,7 +69,7 @@ class Sitting:
         self._tasks_finished = 0
 
     def films_by_case(self) -> dict[str, set[str]]:
-        films = defaultdict(set)
+        films: dict[str, set[str]] = defaultdict(set)
         for item in self.exam.items:
             shown = {self.release.film_of(path)["image_id"] for path in item["images"]}
             films[item["case_id"]] |= {item["image_id"], *shown}

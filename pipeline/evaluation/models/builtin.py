@@ -20,7 +20,7 @@ def oracle(query: Query) -> str:
         each for each in query.case if each["path"] == item["path"] and each["turn"] <= item["turn"]
     ]
     keys = [[each["options"][ord(a) - ord("A")] for a in each["answer"]] for each in so_far]
-    ranges = next((key for key in reversed(keys) if key and RANGE.fullmatch(key[0])), [])
+    ranges: list[str] = next((k for k in reversed(keys) if k and RANGE.fullmatch(k[0])), [])
     return _reply(item, item["answer"], ranges, 1)
 
 

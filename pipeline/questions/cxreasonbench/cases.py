@@ -116,7 +116,7 @@ def _draw(scale: Scale, count: int, shapes: dict[str, str]) -> Iterator[tuple[Ou
         shares = fair_shares(division.supplies, count)
         for (outcome, findings), share in zip(division.findings.items(), shares, strict=True):
             matched: list[Row] = []
-            unmatched = []
+            unmatched: list[Row] = []
             for finding in findings:
                 if len(matched) == share:
                     break

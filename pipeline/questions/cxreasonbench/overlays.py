@@ -56,10 +56,8 @@ def check_own_templates() -> None:
     wordings, own = task_wordings(), own_tasks()
     for name, task in own.items():
         words, path = wordings[name], template_file(task)
-        others = [common_wording(), *(each for each in wordings.values() if each is not words)]
-        for overlay in sorted(
-            {n for each in others for n in each.overlays} & words.overlays.keys()
-        ):
+        taken = {name for each in wordings.values() if each is not words for name in each.overlays}
+        for overlay in sorted(taken.union(common_wording().overlays) & words.overlays.keys()):
             raise CxrforgeError(f"{path}: there is an overlay '{overlay}' already. Rename yours.")
         opted_in = [other for spec in words.overlays.values() for other in spec.wrong_for]
         for kind, used, known in (

@@ -38,9 +38,11 @@ def measured_candidates(material: Material) -> Iterator[Comparison]:
 
 def judge_change(before: Reading, after: Reading, measure: Measure) -> str | None:
     difference, margin = after[0] - before[0], measure.margin
-    if abs(difference) > max(before[1] + after[1], margin):
+    doubt = math.hypot(before[1], after[1])
+    # The question calls anything under the margin no change, so a key must clear it with room.
+    if abs(difference) > max(before[1] + after[1], margin + doubt / 2):
         return measure.rises if difference > 0 else measure.falls
-    return UNCHANGED if abs(difference) + math.hypot(before[1], after[1]) < margin else None
+    return UNCHANGED if abs(difference) + doubt < margin else None
 
 
 class _Comparer:
@@ -56,7 +58,7 @@ class _Comparer:
         self._tolerances = [
             (rule, geometry[key])
             for key, rule in material.rules.change.comparable.items()
-            if key not in measure.ignores
+            if key not in measure.ignores and name in (rule.only_for or [name])
         ]
         self._hidden = [
             (rule.reason, hidden[key])

@@ -64,8 +64,8 @@ class _Picker:
         """Groups take turns, the scarcest first. A set's members agree in `shared`."""
         groups: dict[tuple[str, ...], Queues] = defaultdict(lambda: defaultdict(deque))
         for each in (each for each in ranked if each.discard == SPARE):
-            key = each.task, str(each.region), str(each.finding), str(shared(each))
-            groups[key][each.change].append(each)
+            group = each.task, str(each.region), str(each.finding), str(shared(each))
+            groups[group][each.change].append(each)
         whole = (key for key, queues in groups.items() if _is_whole(key[0], list(queues)))
         turns = deque(sorted(whole, key=lambda key: (min(map(len, groups[key].values())), key)))
         sets: Counter[str] = Counter()

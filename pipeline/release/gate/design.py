@@ -43,7 +43,7 @@ def chance_with_history(item: Row) -> float:
         return float(
             min(stated or RANGES_GIVEN_DIAGNOSIS, RANGES_GIVEN_DIAGNOSIS if are_ranges else 1)
         )
-    return float(stated or WITH_HISTORY.get(place, item["chance"]))
+    return float(stated or WITH_HISTORY.get(place) or item["chance"])
 
 
 def chance_with_drawing(item: Row) -> float:

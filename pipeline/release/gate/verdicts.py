@@ -19,7 +19,7 @@ def p_value(right: int, questions: int, limit: float) -> float:
 
 def judged(result: Row, margin: float, level: float) -> Row:
     """`level` is the p-value below which one trial fails."""
-    chance, questions = result["chance"], result.get("effective_questions", result["questions"])
+    chance, questions = result["chance"], result.get("effective_questions") or result["questions"]
     # bdtrc(k) is the probability of k + 1 right answers or more.
     failing = np.flatnonzero(
         bdtrc(np.arange(questions), questions, min(1, chance + margin)) < level

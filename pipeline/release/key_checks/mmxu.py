@@ -111,11 +111,12 @@ class _Pairs:
         if list(map(float, numbers)) != [measure.margin]:
             raise UnderivableError("the margin in the question is not the one in the rules")
         (before, first), (after, second) = self._reading(item, prior), self._reading(item, current)
-        if after - second > before + first and after - before > measure.margin:
+        doubt = math.sqrt(first**2 + second**2)
+        if after - second > before + first and after - before - doubt / 2 > measure.margin:
             return measure.rises
-        if after + second < before - first and before - after > measure.margin:
+        if after + second < before - first and before - after - doubt / 2 > measure.margin:
             return measure.falls
-        if abs(after - before) + math.sqrt(first**2 + second**2) < measure.margin:
+        if abs(after - before) + doubt < measure.margin:
             return "unchanged"
         raise UnderivableError("the difference is within the uncertainty")
 

@@ -163,7 +163,7 @@ class ChestChains:
         if printed != {grade.lower(): start for grade, start in starts.items()}:
             raise UnderivableError("the scale in the question is not the one in the rules")
         size = max(found.size, min(printed.values()))
-        return max((start, grade) for grade, start in printed.items() if start <= size)[1]
+        return str(max((start, grade) for grade, start in printed.items() if start <= size)[1])
 
     def _next_step(self, item: Row, found: _Finding) -> list[str]:
         facts = {
