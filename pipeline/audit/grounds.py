@@ -216,7 +216,7 @@ def _measured_change(built: Built, rules: Row, row: Row, measure: Row) -> Iterat
     margin = f"{measure['margin']:g}"
     if row["change"] in (measure["rises"], measure["falls"]):
         yield (
-            f"Threshold: a change must clearly exceed {margin}, and the sum of the two uncertainties"
+            f"Threshold: a change must clearly exceed {margin}, and both uncertainties together"
             + (f" ({sum(doubts):.2g})." if all(doubts) else ".")
         )
     else:

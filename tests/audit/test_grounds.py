@@ -71,7 +71,7 @@ def test_a_heart_size_pair_shows_the_margin_of_change_and_both_films(built):
     text = " ".join(ground.lines)
     assert ground.films == [ShownFilm("old", "Earlier"), ShownFilm("new", "Later")]
     assert "Difference: +0.116." in text
-    assert "must clearly exceed 0.07, and the sum of the two uncertainties (0.05)" in text
+    assert "must clearly exceed 0.07, and both uncertainties together (0.05)" in text
     assert "0.55" not in text
 
 
