@@ -67,14 +67,19 @@ class Measured:
 
 
 def measure(
-    image: AnyPath | NDArray[Any], *, view: str | None = None, config: AnyPath | None = None
+    image: AnyPath | NDArray[Any] | Image.Image,
+    *,
+    view: str | None = None,
+    config: AnyPath | None = None,
 ) -> Measured:
-    """Measures one frontal film: a DICOM, JPEG or PNG file, or an array with bone bright.
+    """Measures one frontal film: a DICOM, JPEG or PNG file, or an array or image with bone bright.
 
     `view` is PA or AP, and wins over a DICOM's own. `config` is a settings file.
     """
     if view is not None and view.upper() not in VIEWS:
         raise CxrforgeError(f"view is '{view}'. Give PA or AP, or leave it out.")
+    if isinstance(image, Image.Image):
+        image = np.asarray(image.convert("RGB") if image.mode in ("P", "LA", "CMYK") else image)
     if not isinstance(image, np.ndarray):
         return _measure_file(as_path(image), view, optional_path(config))
     with tempfile.TemporaryDirectory() as folder:

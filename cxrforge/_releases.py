@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from types import CodeType
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from PIL import Image
 
 from cxrforge._paths import AnyPath, as_path, optional_path
 from pipeline.common.errors import CxrforgeError
+from pipeline.common.fingerprint import digest
 from pipeline.evaluation.models.function import Turn
 from pipeline.evaluation.options import parse_options
 from pipeline.evaluation.run import evaluate as run_evaluation
@@ -77,7 +79,7 @@ def evaluate(
     function = None if isinstance(model, str) else model
     options = parse_options(
         suites if isinstance(suites, str) else ",".join(suites),
-        model=model if isinstance(model, str) else name or getattr(model, "__name__", "function"),
+        model=model if isinstance(model, str) else name or _name_of(model),
         url=url,
         source=opened._source,
         split=split,
@@ -87,3 +89,13 @@ def evaluate(
         carry_over=optional_path(carry_over),
     )
     return pd.DataFrame(run_evaluation(opened.path, as_path(out), options, function=function).rows)
+
+
+def _name_of(function: Callable[[Turn], str]) -> str:
+    """A lambda is named for its code, so that it never takes over another lambda's replies."""
+    name = getattr(function, "__name__", "function")
+    if name != "<lambda>":
+        return name
+    code = function.__code__
+    constants = [repr(each) for each in code.co_consts if not isinstance(each, CodeType)]
+    return f"lambda-{digest(code.co_code.hex(), constants, code.co_names)[:6]}"

@@ -25,7 +25,10 @@ class Request:
     review: Path | None = None
 
     def list_films(self) -> Build:
-        build = Build(
+        # First, since a build reads the verdicts once, as it begins.
+        if self.review:
+            keep(self.review, self.out)
+        return Build(
             self.sources,
             self.out,
             self.settings,
@@ -33,9 +36,6 @@ class Request:
             until=self.until,
             suites=self.suites,
         )
-        if self.review:
-            keep(self.review, self.out)
-        return build
 
     def run(
         self, step: RunStep = run_directly, read_films: Callable[[Build], None] = Build.read_films

@@ -35,7 +35,7 @@ def compare(folders: list[Path]) -> Comparison:
     if len(folders) < 2:
         raise UsageError("Name two or more folders that `evaluate` wrote.")
     scored = [read_scores(folder, with_figures=False) for folder in folders]
-    names = [each.summary["model"] + " (blind)" * each.summary["blind"] for each in scored]
+    names = [_run_name(each.summary) for each in scored]
     labels = (
         names if len(set(names)) == len(names) else [f"{n} [{at}]" for at, n in enumerate(names, 1)]
     )
@@ -44,6 +44,14 @@ def compare(folders: list[Path]) -> Comparison:
         row | {"run": name} for name, own in cases.items() for row in _rows(own, cases[labels[0]])
     ]
     return Comparison(dict(zip(labels, scored, strict=True)), cases, rows)
+
+
+def _run_name(summary: Row) -> str:
+    """With what the model was not shown, so that no table leaves that out."""
+    if summary["blind"]:
+        return f"{summary['model']} (blind)"
+    most = summary["max_images"]
+    return f"{summary['model']} (at most {most} images)" if most else str(summary["model"])
 
 
 def _common_cases(scored: list[Scores]) -> list[list[Conversation]]:

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from pipeline.evaluation.judge.choices import had_answered
 from pipeline.evaluation.judge.verdict import Verdict, judge, majority
-from pipeline.evaluation.reply import Reply, as_reply
+from pipeline.evaluation.reply import CUT_OFF, Reply, as_reply
 from pipeline.tables.schema import Row
 
 
@@ -31,13 +32,16 @@ class Conversation:
 
     def ask(self, item: Row) -> int:
         replies = list(map(as_reply, self.replies(self, item)))
-        verdicts = [
-            replace(judge(item, reply.text, reply.reading), finish_reason=reply.finish_reason)
-            for reply in replies
-        ]
+        verdicts = [_judged(item, reply) for reply in replies]
         self.samples.append(replies)
         self.verdicts.append(majority(verdicts))
         return self.verdicts[-1].score
 
     def of_path(self, path: str) -> list[Verdict]:
         return [verdict for verdict in self.verdicts if verdict.item["path"] == path]
+
+
+def _judged(item: Row, reply: Reply) -> Verdict:
+    is_unfinished = reply.finish_reason == CUT_OFF and not had_answered(reply.text)
+    verdict = judge(item, "" if is_unfinished else reply.text, reply.reading)
+    return replace(verdict, reply=reply.text, finish_reason=reply.finish_reason)

@@ -37,7 +37,7 @@ def save_pdf(figure: Figure | list[Figure], path: Path) -> None:
             file.savefig(page, dpi=200)
 
 
-def flow_figure(films: int, flow: PaperTable) -> Figure:
+def flow_figure(films: int, flow: PaperTable, rules: Row) -> Figure:
     count = len(flow.rows)
     figure = Figure(figsize=(PAGE_INCHES, 0.5 + 0.42 * count))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 1), ylim=(count - 0.3, -0.7))
@@ -46,10 +46,11 @@ def flow_figure(films: int, flow: PaperTable) -> Figure:
     axes.text(0.07, middle, f"{films:,} films\nread", bbox=BOX, size=8, ha="center", va="center")
     axes.plot([0.115, 0.15, 0.15, 0.15], [middle, middle, 0, count - 1], color="#456", lw=0.6)
     for at, (task, measured, failed, passed, cases) in enumerate(flow.texts):
+        is_experimental = rules["tasks"][task]["status"] == "experimental"
         steps = (
             (0.15, 0.2, f"{_words(task)}\n{measured} films"),
             (0.22, 0.56, f"{passed} passed QC\n{failed} failed"),
-            (0.6, 0.82, f"{cases} cases"),
+            (0.6, 0.82, f"{cases} cases" + ("\n(experimental)" if is_experimental else "")),
         )
         for start, end, text in steps:
             axes.annotate("", (end - 0.005, at), (start, at), arrowprops=ARROW, zorder=1)

@@ -53,7 +53,7 @@ def write_stats(
             "that has left the folder of its build."
         )
     if tables["indices"].rows:
-        save_pdf(flow_figure(profile["images"], flow), out / "flow.pdf")
+        save_pdf(flow_figure(profile["images"], flow, release.manifest["rules"]), out / "flow.pdf")
         save_pdf(indices_figure(profile, release.manifest["rules"]), out / "indices.pdf")
     else:
         notes.append("There is no flow.pdf or indices.pdf: no film was measured and passed QC.")

@@ -52,11 +52,15 @@ class Desk:
         self._tables, self._store = tables or Tables(build_folder), Store(build_folder)
         self._moving = threading.Lock()
         self._rows = lru_cache(maxsize=64)(self._read_rows)
+        self._as_placed = lru_cache(maxsize=64)(self._uncorrected_case)
 
     def case(self, reader: str, task: str, image_id: str) -> Case:
         """With her own corrections and nobody else's, so that readers stay independent."""
         film = self._film(image_id)
-        return self._case(task, film, self._correction(reader, task, film))
+        correction = self._correction(reader, task, film)
+        if correction is None:
+            return self._as_placed(task, image_id, self._fingerprints())
+        return self._case(task, film, correction)
 
     def preview(self, reader: str, task: str, image_id: str, moves: Moves) -> Case:
         film = self._film(image_id)
@@ -92,7 +96,7 @@ class Desk:
         film = self._film(image_id)
         verdict = Verdict("", reader, decision, now(), note, answer, None, None, queue, adjudicates)
         if task in self._rules.tasks and task in all_tasks() and film["masks"]:
-            hers, own = self.case(reader, task, image_id), self._case(task, film, None)
+            hers, own = self.case(reader, task, image_id), self.case("", task, image_id)
             keys = {"key": hers.finding["abnormal"], "pipeline_key": own.finding["abnormal"]}
             verdict = replace(verdict, token=hers.token, **keys)
         else:
@@ -100,9 +104,15 @@ class Desk:
         self._store.add_verdict(image_id, verdict)
         return verdict
 
+    def _fingerprints(self) -> tuple[str | None, ...]:
+        """A rebuild while the room is open changes them, and so empties the caches."""
+        return tuple(map(self._tables.fingerprint, FILM_TABLES))
+
+    def _uncorrected_case(self, task: str, image_id: str, _fingerprints: object) -> Case:
+        return self._case(task, self._film(image_id), None)
+
     def _film(self, image_id: str) -> dict[str, list[Row]]:
-        # A rebuild while the room is open changes the fingerprints, and so empties the cache.
-        film = self._rows(image_id, tuple(map(self._tables.fingerprint, FILM_TABLES)))
+        film = self._rows(image_id, self._fingerprints())
         if not film["images"]:
             raise CxrforgeError(f"{self._folder} has no image '{image_id}'. Check the id.")
         return film

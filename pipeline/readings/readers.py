@@ -7,7 +7,7 @@ from pathlib import Path
 from pipeline.common.fingerprint import digest
 from pipeline.readings.files import read_review_files
 from pipeline.readings.store import Correction, Store
-from pipeline.readings.verdict import Verdict, is_person, is_ruling, outcome, standing
+from pipeline.readings.verdict import Verdict, is_person, outcome, rulings, standing
 from pipeline.tables.schema import Row
 
 
@@ -41,7 +41,7 @@ class Readers:
         chosen = {each.task: each for each in self._on(image) if is_person(each.reader)}
         for task in list(chosen):
             verdicts = self.verdicts_on(task, image["image_id"])
-            for judge in [v.reader for v in verdicts if is_ruling(v)][-1:]:
+            for judge in [ruling.reader for ruling in rulings(verdicts)[-1:]]:
                 # She ruled on her own points, or with none on the segmenter's.
                 if own := self._correction_by(judge, task, image):
                     chosen[task] = own

@@ -45,6 +45,12 @@ def is_ruling(verdict: Verdict) -> bool:
     return verdict.adjudicates and is_person(verdict.reader)
 
 
+def rulings(verdicts: Sequence[Verdict]) -> list[Verdict]:
+    """On one case, with the one that stands last. A party to the dispute yields to anyone else."""
+    parties = {verdict.reader for verdict in verdicts if not verdict.adjudicates}
+    return sorted(filter(is_ruling, verdicts), key=lambda ruling: ruling.reader not in parties)
+
+
 def standing(verdicts: Iterable[Verdict]) -> dict[tuple[str, str], list[Verdict]]:
     """By case: each reader's last verdict and last ruling, oldest first, unless taken back."""
     ordered = sorted(verdicts, key=lambda v: (v.time, DECISIONS.index(v.verdict), v.reader))
@@ -61,15 +67,17 @@ def outcome(verdicts: Sequence[Verdict], token: str) -> Outcome | None:
     """What people's standing verdicts on a case say of it in that state. Models have no say."""
     people = [verdict for verdict in verdicts if is_person(verdict.reader)]
     on_this = [verdict for verdict in people if verdict.token == token]
-    if rulings := [verdict for verdict in on_this if verdict.adjudicates]:
-        return "verified" if rulings[-1].verdict == "accept" else "rejected"
+    if ruled := [ruling for ruling in rulings(people) if ruling.token == token]:
+        return "verified" if ruled[-1].verdict == "accept" else "rejected"
     decisions = {verdict.verdict for verdict in on_this}
     # Readers who moved the landmarks judged other states, but can still disagree on the key.
     accepted, rejected = (
         {verdict.key for verdict in people if verdict.verdict == decision} - {None}
         for decision in ("accept", "reject")
     )
-    if len(decisions) > 1 or len(accepted) > 1 or accepted & rejected:
+    # In the room, a verdict on no key is that of a reader who cannot see a landmark.
+    unseen = any(verdict.key is None and verdict.file is None for verdict in people)
+    if len(decisions) > 1 or len(accepted) > 1 or accepted & rejected or (accepted and unseen):
         return "disputed"
     if not decisions:
         return None

@@ -21,7 +21,7 @@ from pipeline.settings import ReleaseSettings
 from pipeline.tables.schema import Row
 
 FILM_GONE = "its film is no longer sampled"
-CHANGED = "its film or evidence changed"
+CHANGED = "its film, finding or threshold changed"
 REWORKED = "its task's code, wording, rules or seed changed"
 KEY_FAILS = "its key no longer follows from the tables"
 OVER_LIMIT = "its task had more cases than the settings now allow"

@@ -126,9 +126,11 @@ class _Causes:
         for name in (item["image_id"], *shown):
             if name in self._images:
                 return self._images[name]
-        if (reason := self._left.get(item["case_id"], "")) in TELLING:
-            return reason
         causes = [text for key, text in self._settings.items() if _reaches(key, item)]
+        reason = self._left.get(item["case_id"], "")
+        # A changed rule says more than that the key failed its check.
+        if reason in TELLING and not (reason == KEY_FAILS and causes):
+            return reason
         if self._images:
             causes.append("other images changed, and with them the balance")
         return "; ".join(causes) or "no recorded input changed"
@@ -171,6 +173,8 @@ def _image_change(before: Row | None, after: Row | None) -> str | None:
 def _reaches(key: str, item: Row) -> bool:
     """A task's rules reach that task's items, and those of other suites that may cite it."""
     section, name = [*key.split("."), ""][:2]
+    if key == "annotations":
+        return bool(item["suite"] != "cxreasonbench")
     if section != "rules" or name == "image" or item["suite"] != "cxreasonbench":
         return True
     return bool(name == item["task"])

@@ -23,7 +23,7 @@ class Pruned:
 def prune(out: Path, keep: int, dry_run: bool = False) -> Pruned:
     """Keeps the newest `keep` numbered releases, and the highest, so that no number recurs."""
     if not stored_releases(out):
-        raise UsageError(f"{out} holds no releases. Name the folder that a build wrote.")
+        raise UsageError(f"{out} holds no releases folder. Name the build's --out, above it.")
     try:
         with filelock.FileLock(out / BUILD_MARKER / "lock", timeout=0):
             history, highest = stored_releases(out), str(latest_version(out / "releases"))

@@ -105,7 +105,10 @@ def compute_task(task: Task, reading: Reading) -> str | None:
     seen = [each.visibility for each in reading.landmarks.values() if each.visibility is not None]
     if seen:
         reading.record("visibility", min(seen), "probability")
-    return _attempt(reading, lambda: task.compute(reading))
+    obstacle = _attempt(reading, lambda: task.compute(reading))
+    if not obstacle and task.index not in reading.measurements:
+        raise ValueError(f"compute did not record the task's index, '{task.index}'")
+    return obstacle
 
 
 def measure_image(

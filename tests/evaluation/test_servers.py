@@ -191,6 +191,23 @@ def test_cut_off_and_blocked_replies_are_counted_apart(release, tmp_path, chat_s
     assert [second.summary[name] for name in counts] == [0, 2, 1, 60, 242]
 
 
+@pytest.mark.parametrize(
+    ("text", "is_read"),
+    [
+        ("Option (A) would need a wide heart, whereas", False),
+        ("A wide heart would mean (A), but", False),
+        ("FINAL ANSWER: A\nThat is because the", True),
+        ("(A) It is plain that the", True),
+    ],
+)
+def test_a_cut_off_reply_counts_only_if_it_had_answered(
+    release, tmp_path, chat_server, text, is_read
+):
+    chat_server.respond = lambda _: Completion(text, "length", 10, 50)
+    evaluate(release, tmp_path, served(chat_server, suites=["cxrbench"], limit=1))
+    assert set(pd.read_parquet(tmp_path / "verdicts.parquet")["readable"]) == {is_read}
+
+
 def test_training_items_are_scored_only_on_request(release, edited_release, tmp_path):
     trained = edited_release(lambda row: {"split": row["split"].replace("validation", "train")})
     items = items_of(release, "cxrbench")

@@ -69,3 +69,11 @@ def test_a_users_own_pipeline_is_named_and_their_flows_do_no_harm(tmp_path):
     assert imported().returncode == 0
     (tmp_path / "pipeline.py").write_text("raise SystemExit('mine')")
     assert f"{tmp_path / 'pipeline.py'} hides it" in imported().stderr
+
+
+def test_one_lambda_never_gets_anothers_replies(demo, tmp_path):
+    release, run = demo / "releases/1.0.0", {"out": tmp_path, "suites": ["cxrbench"], "limit": 1}
+    first = cxrforge.evaluate(release, lambda turn: "A", **run)
+    assert cxrforge.evaluate(release, lambda turn: "A", **run).equals(first)
+    with pytest.raises(cxrforge.CxrforgeError, match="--model"):
+        cxrforge.evaluate(release, lambda turn: "B", **run)

@@ -250,7 +250,7 @@ def test_a_users_overlay_is_wrong_only_where_it_opts_in(own_task):
         ('["domes"]', "[]", "'needs' must name from 1 to 3"),
         ("limits.step_from", "limits.step", "a text cannot be filled in: "),
         ("limits.step_from }}", "limits.step_from", "a text cannot be filled in: "),
-        ("points =", 'red.masks = ["dome"], points =', "the guide draws 'dome', which"),
+        ("points =", 'red.masks = ["dome"], points =', "it draws 'dome', which"),
         ("overlays.domes", "overlays.heart", "there is an overlay 'heart' already"),
     ],
 )

@@ -161,6 +161,15 @@ def test_a_verdict_from_a_tab_that_shows_another_key_is_refused(out, open_room):
     assert ann.post("case/landmarks", case, restore="heart_xmax")["token"] == before["token"]
 
 
+def test_a_landmark_that_one_reader_cannot_see_is_a_disagreement(out, open_room):
+    (ann, bo, cy, _), case = open_room(out), normal_heart(out)
+    ann.judge(case, "accept")
+    bo.post("case/key", case)
+    bo.post("case/landmarks", case, moves={"heart_xmin": None})
+    bo.judge(case, "reject")
+    assert cy.get("overview")["disputed"]["open"] == 1
+
+
 def test_a_disagreement_waits_for_a_persons_ruling(out, open_room):
     (ann, bo, cy, model), case = open_room(out), normal_heart(out)
     ruling = case | {"order": "adjudication"}
@@ -182,6 +191,9 @@ def test_a_disagreement_waits_for_a_persons_ruling(out, open_room):
     assert list(opinions["Ann"]["moves"]) == ["heart_xmax"] and not opinions["Bo"]["moves"]
     cy.judge(ruling, "accept")
     assert state() == ("verified", 0, 1)
+    bo.judge(ruling, "reject")
+    assert state() == ("verified", 0, 1)
+    bo.judge(ruling, "withdrawn")
     cy.judge(ruling, "withdrawn")
     assert state() == ("disputed", 1, 1)
     bo.judge(case, "withdrawn")

@@ -6,13 +6,16 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
 from pipeline.common.errors import CxrforgeError
+from pipeline.common.resources import DEMO_COHORT
+from pipeline.engine.request import Request
 from pipeline.qc.tokens import tokens
 from pipeline.readings.agreement import acceptance, agreement, cohens_kappa
 from pipeline.readings.files import keep
 from pipeline.readings.store import Correction, Store
 from pipeline.readings.table import left_out_cases, read_reviews
 from pipeline.readings.verdict import Verdict
-from tests.support import material
+from pipeline.settings import Settings
+from tests.support import items_of, material
 
 FILMS = [{"image_id": "00000013"}, {"image_id": "1e5"}]
 
@@ -156,3 +159,10 @@ def test_agreement_keeps_models_apart():
     assert kappas["A", "the pipeline"]["low"] < 1
     assert all("model:M" in (r["first"], r["second"]) for r in found["models"]["kappas"])
     assert [row["distance"] for row in found["people"]["landmarks"]] == [0.02, 0.05, 0.0671]
+
+
+def test_a_file_given_to_a_build_counts_in_that_very_build(demo_copy, tmp_path):
+    case_id = items_of(demo_copy / "releases/1.0.0", "cxreasonbench")["case_id"].iloc[0]
+    (file := tmp_path / "mine.csv").write_text(f"case_id,verdict,reader\n{case_id},reject,Ann\n")
+    release = Request([DEMO_COHORT], demo_copy, Settings(), review=file).run().release
+    assert case_id not in set(items_of(release.path)["case_id"])

@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import cxrforge
@@ -44,8 +45,15 @@ def test_the_manuals_example_goes_all_the_way(folder, demo_copy, tmp_path):
     assert {tuple(right) for right in opening["right"]} == {("Yes",), ("No",)}
     for item in opening.itertuples():
         assert item.right == ["Yes" if step[item.image_id] > limit else "No"]
-    assert not others["details"].str.contains("both_domes").any()
+    pictures = pd.read_parquet(summary.release.path / "pictures.parquet")
+    domes = set(pictures.query("name == 'both_domes'")["path"])
+    assert domes and domes.isdisjoint(others["images"].explode())
     assert "Raised hemidiaphragm" in summary.report.read_text()
+
+    template = folder / f"{NAME}.template.toml"
+    template.write_text(template.read_text().replace(".left_wall", ".left_wal"))
+    with pytest.raises(CxrforgeError, match=rf"template.toml: it draws '{NAME}.left_wal'"):
+        rebuild(**lenient, threshold={"abnormal_from": limit})
 
     # What follows never runs the folder's code.
     use_own_tasks(None)
@@ -68,6 +76,14 @@ def test_a_fault_in_the_folder_is_named(folder, damage, message):
     damage(folder / f"{NAME}.py")
     with pytest.raises(CxrforgeError, match=message):
         load_rules(Settings(tasks_dir=folder))
+
+
+def test_an_index_that_is_never_recorded_is_that_tasks_error(folder, small_source, tmp_path):
+    module = folder / f"{NAME}.py"
+    module.write_text(module.read_text().replace('record("step"', 'record("steps"'))
+    build(small_source, tmp_path / "out", "findings", tasks_dir=folder)
+    assert table(tmp_path / "out", "errors")["message"].str.contains("index, 'step'").any()
+    assert findings(tmp_path / "out", "cardiomegaly")["value"].notna().all()
 
 
 def test_a_task_lasts_only_as_long_as_its_settings(folder):

@@ -86,6 +86,8 @@ def measured_key_view(library: Library, case: CaseName, hers: Case, placed: Case
         point |= {"from": [origin["x"], origin["y"]]} if state == "moved" else {}
         landmarks.append({"name": name, "label": label, "state": state})
     warnings = [f"Failed QC: {reasons.failure(row)}." for row in hers.failed_rules]
+    if unseen := [each["label"] for each in landmarks if each["state"] == "unseen"]:
+        warnings = [f"You cannot see: {'; '.join(unseen)}."]
     if hers.finding["status"] == "experimental":
         warnings.append("This task is experimental.")
     film = _plain_film(image) | {"geometry": geometry}

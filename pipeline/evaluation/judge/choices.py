@@ -59,7 +59,15 @@ ORDINALS = {
     "Third": ("3", "3rd"),
     "Fourth": ("4", "4th"),
 }
+OPENS_WITH_ANSWER = re.compile(r"[(\[]?[A-Z](?:[)\].:,]|[ \t]*(?:\n|$))|\[+\d|(?i:yes|no|none)\b")
 Chosen = frozenset[str]
+
+
+def had_answered(reply: str) -> bool:
+    """For a reply that was cut off: to weigh an option is not yet to choose it."""
+    text = plain(reply)
+    stated = any(not marker["change"] for marker in ANSWER_FOLLOWS.finditer(text))
+    return stated or bool(OPENS_WITH_ANSWER.match(text))
 
 
 def read_choice(reply: str, options: Sequence[str], several: bool) -> Chosen | None:

@@ -56,7 +56,7 @@ class Seen:
         """The letters of the images whose marking is this one."""
         (film,) = self.rows["images"]
         overlays = FilmOverlays(film, self.rows["masks"], self.rows["landmarks"], [])
-        if not overlays.can_draw(name):
+        if overlays.missing_part(name):
             raise UnmeasuredError
         return [ascii_uppercase[at] for at in shows(images, overlays.get(name), film)]
 

@@ -16,6 +16,7 @@ from pipeline.questions.cxreasonbench.paths import SUITE_NAME, case_items
 from pipeline.questions.cxreasonbench.stages import Stages
 from pipeline.questions.suite import Draft, Material, Suite
 from pipeline.tasks import all_tasks
+from pipeline.tasks.own import own_tasks
 from pipeline.tasks.task import Task
 from pipeline.tasks.templates import template_file
 
@@ -51,7 +52,7 @@ def _naming_the_template(task: Task) -> Iterator[None]:
     except jinja2.TemplateError as error:
         fault = f"a text cannot be filled in: {str(error).rstrip('.')}"
     except NotOnFilmError as error:
-        fault = f"the guide draws '{error.args[0]}', which a case's masks and landmarks lack"
+        fault = f"it draws '{error.args[0]}', which a case's masks and landmarks lack"
     else:
         return
     raise CxrforgeError(f"{template_file(task)}: {fault}. Correct the template.")
@@ -68,6 +69,9 @@ def _askable_cases(task: Task, material: Material, draft: Draft) -> list[Stages]
             Stages(case, FilmOverlays(case.film, *(rows[name] for rows in tables)), material, draft)
             for case, name in zip(cases, ids, strict=True)
         ]
+        always_lacking = set.intersection(*(set(each.lacking) for each in staged)) if staged else ()
+        if always_lacking and task.name in own_tasks():
+            raise NotOnFilmError(min(always_lacking))
         if all(stages.is_possible for stages in staged):
             draft.sampling += [
                 {"image_id": name, "task": task.name, "discard": why}

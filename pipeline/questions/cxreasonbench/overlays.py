@@ -80,15 +80,16 @@ class FilmOverlays:
     def get(self, name: str) -> Overlay:
         return Overlay(*self._shapes(overlay_specs()[name]))
 
-    def can_draw(self, name: str) -> bool:
+    def missing_part(self, name: str) -> str | None:
+        """The mask or landmark for lack of which an overlay cannot be drawn."""
         try:
             overlay = self.get(name)
-        except NotOnFilmError:
-            return False
-        return bool(overlay.masks or overlay.segments)
+        except NotOnFilmError as error:
+            return str(error.args[0])
+        return None if overlay.masks or overlay.segments else name
 
     def is_presentable(self, name: str) -> bool:
-        if not self.can_draw(name):
+        if self.missing_part(name):
             return False
         confidences = sorted(row["confidence"] or 1 for row in self.get(name).masks) or [1]
         return bool(confidences[len(confidences) // 2] >= MIN_CONFIDENCE)

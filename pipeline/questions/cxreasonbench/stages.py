@@ -41,8 +41,8 @@ class Stages:
 
     @property
     def lacking(self) -> list[str]:
-        """Overlays that the task needs, and that cannot be drawn on this film."""
-        return [name for name in self._words.needs if not self._overlays.can_draw(name)]
+        """Masks and landmarks that the task's own overlays need, and that this film lacks."""
+        return list(filter(None, map(self._overlays.missing_part, self._words.needs)))
 
     def diagnosis(self, chance: random.Random, lead_in: str = "") -> list[Turn]:
         question = f"{lead_in} {self._ask(self._words.init, chance)}".strip()

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 
-from pipeline.questions.cxreasonbench.overlays import FilmOverlays, overlay_specs
+from pipeline.questions.cxreasonbench.overlays import FilmOverlays, wrong_overlays
 from pipeline.questions.cxreasonbench.ranges import Range
 from pipeline.questions.cxreasonbench.rounds import SHOWN
-from pipeline.questions.cxreasonbench.wording import common_wording, task_wordings
+from pipeline.questions.cxreasonbench.wording import common_wording
 from pipeline.questions.item import Turn
 from pipeline.questions.mmxu.candidate import UNCHANGED, Comparison
 from pipeline.questions.mmxu.items import change_options, evidence, mmxu_row, words_for
@@ -55,12 +55,8 @@ def staged_items(chosen: list[Comparison], material: Material, draft: Draft) -> 
 
 def _markings(case: Comparison, overlays: FilmOverlays, material: Material) -> list[str]:
     right = wording().measures[case.task].overlay
-    words = task_wordings()[material.rules.change.measures[case.task].task]
-    wrong = [
-        name
-        for name in overlay_specs()
-        if name not in (right, *words.needs, *words.arguable) and overlays.is_presentable(name)
-    ]
+    offered = wrong_overlays(material.rules.change.measures[case.task].task)
+    wrong = [name for name in offered if name != right and overlays.is_presentable(name)]
     chance = material.chance("markings", case.identity)
     names = [right, *chance.sample(wrong, min(len(wrong), SHOWN - 1))]
     return chance.sample(names, len(names))

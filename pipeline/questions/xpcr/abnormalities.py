@@ -74,6 +74,7 @@ class Surveyor:
         self.tasks = [t for t in STRUCTURES if t in rules.steps and material.releases(t)]
         self.lesions = _boxed_lesions(material)
         self._labels = Labels(material) if self.lesions else None
+        self._ancestors = self._labels.relations.ancestors if self._labels else {}
         films = self._labels.films if self._labels else []
         self._labelled = {each.film["image_id"]: each for each in films}
         self._points = _points(material, image_ids, self.tasks)
@@ -132,7 +133,10 @@ class Surveyor:
     def _boxed(self, name: str, labelled: Labelled, points: Points) -> Abnormality | None:
         """Every box of the lesion must give the same answers."""
         terms = (labelled.present | labelled.uncertain) & set(self.lesions[name].terms)
-        if labelled.uncertain & terms:
+        # A mass that nobody boxed may lie anywhere, whatever the nodule's box says.
+        boxed = terms & labelled.boxes.keys()
+        implied = {above for term in boxed for above in self._ancestors[term]}
+        if labelled.uncertain & terms or terms - boxed - implied:
             return None
         found = [
             self._in_box(name, term, box, labelled.film, points)

@@ -58,8 +58,8 @@ def mark_settled(chain: Chain, cases: list[ChainCase]) -> tuple[list[ChainCase],
     ]
     counts = Counter(column for column, _, _ in settling)
     return marked, [
-        f"{count:,} earlier answers each settle the {column}, so after them it tests knowledge "
-        "and not the image."
+        f"the {column} nearly always follows from an earlier answer ({count:,} of them). After "
+        "such an answer, its question is marked as testing knowledge."
         for column, count in sorted(counts.items())
     ]
 

@@ -26,7 +26,7 @@ export async function showHome(_, isCurrent) {
       link(QUEUES.mine, route("queue", { order: "mine" })),
       link(`${QUEUES.adjudication}: ${count(disputed.open)} open of ${count(disputed.total)}`, route("queue", { order: "adjudication" }))),
     element("table", { class: "tasks" },
-      element("tr", {}, ["Task", "In the release", "Your verdicts", "Queues"].map((name) => element("th", {}, name))),
+      element("tr", {}, ["Task", "Films in the release", "Your verdicts", "Queues"].map((name) => element("th", {}, name))),
       overview.tasks.map(taskRow)));
   showScreen("listing", reader);
 }

@@ -153,8 +153,10 @@ function status({ key, place }) {
   if (key.is_lapsed) return `You ${key.verdict}ed this case before it changed. Please judge it again.`;
   const isDone = place?.total && place.done === place.total && current.query.order !== "mine";
   if (key.verdict) return `Saved: ${key.verdict}ed.${isDone ? " This queue is done." : ""}`;
-  if (key.landmarks.some(({ state }) => state)) return "Your correction is saved. Accept the key if it is now right.";
-  return key.is_adjudicating ? "Your verdict here overrules the others'." : "";
+  if (key.landmarks.some(({ state }) => state)) {
+    return `Your correction is saved. ${key.keyed_answer ? "Accept the key if it is now right." : "With no key, the case leaves the release."}`;
+  }
+  return key.is_adjudicating ? "Your verdict here settles the case, unless you took part and a third reader has ruled." : "";
 }
 
 async function judge(verdict) {
