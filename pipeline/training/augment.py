@@ -7,8 +7,6 @@ from numpy.random import Generator
 from pipeline.imaging.arrays import Array, resize
 
 WAVES = 3
-# Ripples are about as long as the mediastinum is wide, and stretch it by up to about this share.
-RIPPLE_FREQUENCIES, RIPPLE_STRAIN = (15, 45), 0.13
 
 
 def smooth_noise(random: Generator, shape: tuple[int, ...], cells: int) -> Array:
@@ -28,17 +26,6 @@ class View:
         self._frequencies = random.normal(0, 7, (2, WAVES)).astype(np.float32)
         self._phases = random.uniform(0, 2 * np.pi, WAVES).astype(np.float32)
         self._amplitudes = random.normal(0, random.uniform(0, 0.008), (WAVES, 2)).astype(np.float32)
-
-    def ripple(self, random: Generator) -> None:
-        """Adds short waves, which widen the trachea or swell a contour as few real films do."""
-        frequencies = random.uniform(*RIPPLE_FREQUENCIES, WAVES)
-        directions, phases = random.normal(0, 0.7, WAVES), random.uniform(0, 2 * np.pi, WAVES)
-        strains = random.normal(0, random.uniform(0, RIPPLE_STRAIN), (WAVES, 2)) * (1, 0.5)
-        waves = frequencies * np.array([np.cos(directions), np.sin(directions)])
-        self._frequencies = np.hstack([self._frequencies, waves], dtype=np.float32)
-        self._phases = np.hstack([self._phases, phases], dtype=np.float32)
-        amplitudes = strains / frequencies[:, None]
-        self._amplitudes = np.vstack([self._amplitudes, amplitudes], dtype=np.float32)
 
     def _bend(self, places: Array) -> Array:
         bend: Array = np.sin(places @ self._frequencies + self._phases) @ self._amplitudes

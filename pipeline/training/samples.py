@@ -61,8 +61,6 @@ class Samples:
         if mirrored:
             known = {twin: known[name] for name, twin in MIRROR_TWINS.items() if name in known}
         view = View(random, window, mirrored)
-        if layout is not CHEST:
-            view.ripple(random)
         pixels = regrade(random, view.show(film.pixels, layout.input_width, layout.input_height))
         size = layout.input_width // STRIDE, layout.input_height // STRIDE
         masks = np.full((len(layout.masks), *size[::-1]), np.nan, np.float32)
