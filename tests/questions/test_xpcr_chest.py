@@ -42,7 +42,11 @@ DIAGNOSES = {
 ROWS = {"upper": 220, "middle": 470, "lower": 750}
 STATUSES = {task: {"status": "validated"} for task in NORMAL} | {
     task: {"status": "experimental"}
-    for task in ("aortic_knob_enlargement", "descending_aorta_enlargement")
+    for task in (
+        "aortic_knob_enlargement",
+        "descending_aorta_enlargement",
+        "descending_aorta_tortuous",
+    )
 }
 
 
@@ -197,12 +201,40 @@ def test_adequate_claims_only_what_was_checked_and_clear(tmp_path, rotation):
     tables = defaultdict(list)
     film(tables, "turned", "cardiomegaly", "lower", "left", "Mild", "rotated")
     film(tables, "unsure", "cardiomegaly", "lower", "left", "Mild", borderline=["inspiration"])
+    film(tables, "straight", "cardiomegaly", "lower", "left", "Mild")
     _, items = write(tmp_path, tables, STATUSES | {"rotation": {"status": rotation}})
-    first = items[0]
-    assert {item["image_id"] for item in items} == {"turned"}
+    first = {name: turns[0] for name, turns in chains_of(items).items()}
     is_checked = rotation == "validated"
-    assert ("rotation" in first["question"] + first["evidence"]) == is_checked
-    assert first["right"][0].endswith("rotated" if is_checked else "Adequate in these respects")
+    assert {name: turn["right"][0].split()[-1] for name, turn in first.items()} == {
+        "straight": "respects",
+        **({"turned": "rotated"} if is_checked else {}),
+    }
+    asked = first["straight"]["question"] + first["straight"]["evidence"]
+    assert ("rotation" in asked) == is_checked
+
+
+def test_a_tortuous_aorta_is_the_hearts_rival_in_the_lower_zone(tmp_path):
+    tables, task = defaultdict(list), "descending_aorta_tortuous"
+    film(tables, "heart", "cardiomegaly", "lower", "left", "Mild")
+    film(tables, "aorta", "cardiomegaly", "lower", "left", "Mild")
+    for row in tables["findings"]:
+        if (row["image_id"], row["task"]) == ("aorta", "cardiomegaly"):
+            row |= {"value": 0.42, "abnormal": False}
+    for name, value in (("heart", 0.3), ("aorta", 2.2)):
+        own = {"image_id": name, "task": task}
+        verdict = {"abnormal": value > 0.9, "borderline": False, "qc_passed": True}
+        tables["findings"].append(own | verdict | {"value": value, "uncertainty": 0.3})
+        tables["landmarks"] += [
+            own | {"name": f"point_{n}", "x": 560 + 9 * n, "y": 350 + 80 * n} for n in range(1, 7)
+        ]
+    made, items = write(tmp_path, tables, STATUSES | {task: {"status": "validated"}})
+    _, zone, side, diagnosis, grade, _ = chains_of(items)["aorta"]
+    assert "lower" in zone["right"][0]
+    assert side["right"] == ["The patient's left"]
+    assert set(diagnosis["options"]) == {"Cardiomegaly", *diagnosis["right"]}
+    assert diagnosis["right"] == ["Tortuosity of the descending aorta"]
+    assert grade["right"] == ["Moderate"]
+    assert not list(wrong_keys(items, Facts(made.tables, made.rules, {})))
 
 
 def test_what_a_film_may_also_show_is_never_named(tmp_path):

@@ -31,18 +31,21 @@ Points = Mapping[str, Row]
 
 @dataclass(frozen=True)
 class Structure:
-    # The prefix of the task's two landmarks on its edges.
-    edges: str
+    # The two of the task's landmarks that tell its side.
+    edges: tuple[str, str]
     # The zone that it is asked in, then any other that it reaches well into.
     zones: tuple[str, ...]
 
 
 STRUCTURES = {
-    "cardiomegaly": Structure("heart", ("lower",)),
-    "mediastinal_widening": Structure("mediastinum", ("upper",)),
-    "trachea_deviation": Structure("trachea", ("upper",)),
-    "aortic_knob_enlargement": Structure("aortic_knob", ("upper",)),
-    "descending_aorta_enlargement": Structure("desc_aorta", ("lower", "middle")),
+    "cardiomegaly": Structure(("heart_xmin", "heart_xmax"), ("lower",)),
+    "mediastinal_widening": Structure(("mediastinum_xmin", "mediastinum_xmax"), ("upper",)),
+    "trachea_deviation": Structure(("trachea_xmin", "trachea_xmax"), ("upper",)),
+    "aortic_knob_enlargement": Structure(("aortic_knob_xmin", "aortic_knob_xmax"), ("upper",)),
+    "descending_aorta_enlargement": Structure(
+        ("desc_aorta_xmin", "desc_aorta_xmax"), ("lower", "middle")
+    ),
+    "descending_aorta_tortuous": Structure(("point_3", "point_5"), ("lower", "middle")),
 }
 
 
@@ -121,7 +124,7 @@ class Surveyor:
     def _measured(self, finding: Row, view: str, points: Points) -> Abnormality | None:
         task = finding["task"]
         zone, *reaches = STRUCTURES[task].zones
-        edges = (points.get(f"{task} {STRUCTURES[task].edges}_{end}") for end in ("xmin", "xmax"))
+        edges = (points.get(f"{task} {name}") for name in STRUCTURES[task].edges)
         # The trachea's own finding says which way it is deviated.
         side = finding["detail"] or _side([edge["x"] for edge in edges if edge], zone, points)
         value, margin = abs(finding["value"]), finding["uncertainty"] / 2
@@ -195,7 +198,7 @@ def _boxed_lesions(material: Material) -> dict[str, Lesion]:
 
 def _points(material: Material, image_ids: list[str], tasks: list[str]) -> dict[str, Points]:
     """By film, then by task and name."""
-    edges = [f"{STRUCTURES[task].edges}_{end}" for task in tasks for end in ("xmin", "xmax")]
+    edges = [name for task in tasks for name in STRUCTURES[task].edges]
     wanted = (
         pc.field("task").isin(["inclusion", "trachea_deviation", *tasks])
         & pc.field("name").isin([*LUNG_ENDS, SPINE, *edges])

@@ -30,7 +30,12 @@ def chest_cases(chain: Chain, material: Material) -> tuple[list[ChainCase], list
     checks = [task for task in chain.words["checked"] if material.releases(task)]
     films = released_findings(material, [*checks, "projection", *STRUCTURES])
     qualities = {name: _quality(checks, findings) for name, findings in films.items()}
-    judged = [name for name, quality in qualities.items() if quality]
+    suspect = _clearly_faulty(material, [t for t in chain.words["checked"] if t not in checks])
+    judged = [
+        name
+        for name, quality in qualities.items()
+        if quality and not (quality == ADEQUATE and name in suspect)
+    ]
     writer = _CaseWriter(chain, material, checks, Surveyor(material, judged))
     cases = (writer.cases(material.films[n], str(qualities[n]), films[n]) for n in judged)
     return [case for own in cases for case in own], []
@@ -45,6 +50,12 @@ def released_findings(material: Material, tasks: list[str]) -> dict[str, dict[st
         if name in material.frontal_films and (task, name) not in material.rejected:
             films[name][task] = row
     return films
+
+
+def _clearly_faulty(material: Material, tasks: list[str]) -> set[str]:
+    """An experimental task cannot key a fault, but it can keep a film from being adequate."""
+    wanted = pc.field("task").isin(tasks or [""]) & pc.field("abnormal") & ~pc.field("borderline")
+    return {row["image_id"] for row in material.tables.rows("findings", ["image_id"], wanted)}
 
 
 def _quality(checks: list[str], findings: dict[str, Row]) -> str | None:
@@ -94,10 +105,23 @@ class _CaseWriter:
             if len(diagnoses) > 1 and len(zones) > 1:
                 yield self._case(film, quality, view, focus, sought, diagnoses, findings)
 
+    def _possible_in(self, zone: str) -> list[str]:
+        return [name for name in self._names if zone in self._surveyor.zones_of(name)]
+
     def _diagnoses(self, focus: Abnormality, sought: list[str]) -> list[str]:
-        """Those that could lie in its zone. Without boxes the heart has no rival there."""
-        possible = [name for name in self._names if focus.zone in self._surveyor.zones_of(name)]
+        """Those that could lie in its zone. One with no rival there is offered with the others."""
+        possible = self._possible_in(focus.zone)
         return [name for name in sought if name in possible or len(possible) == 1]
+
+    def _settled(self, zone: str) -> frozenset[str]:
+        """Without boxes, only the heart and the aorta can be in the lower zone: both are left."""
+        possible = self._possible_in(zone)
+        follows = {
+            "side": zone == "lower" and not self._surveyor.lesions.keys() & set(possible),
+            "diagnosis": len(possible) == 1,
+            "decision": True,
+        }
+        return frozenset(column for column, is_settled in follows.items() if is_settled)
 
     def _case(
         self,
@@ -148,7 +172,7 @@ class _CaseWriter:
             evidence,
             basis,
             options,
-            settled=frozenset(["decision"]),
+            settled=self._settled(focus.zone),
             context=context,
             named=tuple(sought),
             columns=columns,

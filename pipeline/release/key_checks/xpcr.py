@@ -13,6 +13,7 @@ SPEAKS_OF = {
     "cardiomegaly": "heart|cardi",
     "mediastinal_widening": "mediastin",
     "aortic_knob_enlargement": "knob",
+    "descending_aorta_tortuous": "tortuos|winding",
     "descending_aorta_enlargement": "descending",
     "trachea_deviation": "trache",
 }

@@ -21,6 +21,7 @@ MEASURED = {
         "lower",
         "desc_aorta_x",
     ),
+    "descending_aorta_tortuous": ("tortuosity of the descending aorta", "lower", "point_"),
 }
 NUMBER = r"\d+(?:\.\d+)?"
 # Each sentence of the last question, with what it applies to and the words of its step.
