@@ -62,6 +62,7 @@ def full_release(demo, tmp_path_factory):
     }
     tight = {"uncertainty": {"floor": 0.002, "scale": 0.0}, "qc": {"confidence": {"min": 0.8}}}
     rules = {task: tight | {"threshold": values} for task, values in thresholds.items()}
+    rules["rotation"] = {"uncertainty": {"floor": 0.08, "scale": 0.0}}
     # The simulated shallow breaths leave the dome a little off the lung's base.
     rules["inspiration"]["qc"] = tight["qc"] | {"gap_to_lung": {"enabled": False}}
     release = {"experimental_tasks": list(all_tasks()), "cases_per_task": 8}
