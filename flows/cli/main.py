@@ -160,7 +160,7 @@ def benchmark(
         "out/benchmark"
     ),
     parts: Annotated[
-        str, typer.Option(help="Any of speed, agreement, scale and tables, separated by commas.")
+        str, typer.Option(help="Any of speed, cxas, agreement, scale and tables, with commas.")
     ] = "",
     images: Annotated[int, typer.Option(min=10, help="Films in the largest build.")] = 10_000,
     rows: Annotated[int, typer.Option(min=10, help="Images in the generated tables.")] = 377_110,
