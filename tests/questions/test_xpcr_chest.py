@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import pytest
 
@@ -159,6 +160,21 @@ def test_earlier_answers_do_not_give_the_later_ones(boxed):
     qualities = {(chain[3], chain[0].startswith("Adequate")) for chain in chains}
     assert len(qualities) == 2 * len(DIAGNOSES)
     assert run_gate(boxed[1]).leaks == []
+
+
+def test_chains_added_night_by_night_share_one_allowance(tmp_path):
+    """Every film gives the same answers, so only the slack lets any in."""
+    tables = defaultdict(list)
+    for number in range(40):
+        film(tables, str(number), "trachea_deviation", "upper", "right", "Mild")
+    made, items = write(tmp_path, tables)
+    assert 0 < len(chains_of(items)) < 10
+    next_night = replace(
+        made,
+        kept=frozenset(item["case_id"] for item in items),
+        rejected={("chest", item["image_id"]) for item in items},
+    )
+    assert written("xpcr", next_night).items == []
 
 
 def test_the_key_check_finds_a_wrong_key_or_scale_at_every_stage(boxed):

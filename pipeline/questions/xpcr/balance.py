@@ -14,6 +14,7 @@ from pipeline.questions.sampling import Ledger
 from pipeline.questions.suite import Material
 from pipeline.questions.xpcr.cases import ChainCase
 from pipeline.questions.xpcr.chain import EVEN_ODDS, Chain
+from pipeline.questions.xpcr.items import chain_id
 
 # In standard errors: an answer may run as far ahead as a fair coin often would.
 SLACK = 2
@@ -92,10 +93,13 @@ def balanced_cases(chain: Chain, cases: list[ChainCase], material: Material) -> 
             queues[tuple(_questions(chain, case))].append(case)
     waiting = [(kind, queue) for kind, queue in queues.items() if kind]
     tally, ledger = _Tally(), Ledger(material.settings.max_cases_per_patient)
-    chosen: list[ChainCase] = []
-    while len(chosen) < material.settings.case_limit:
+    kept = [case for case in cases if material.kept and chain_id(chain, case) in material.kept]
+    for case in kept:
+        tally.add(tuple(_questions(chain, case)))
+    chosen, room = list[ChainCase](), material.settings.case_limit - len(kept)
+    while len(chosen) < room:
         before = len(chosen)
-        goal = min(material.settings.case_limit, before + 1 + int(REORDER_AFTER * before))
+        goal = min(room, before + 1 + int(REORDER_AFTER * before))
         for kind, queue in sorted(waiting, key=lambda pair: tally.strain(pair[0])):
             while queue and not ledger.is_free(queue[0].film):
                 queue.popleft()

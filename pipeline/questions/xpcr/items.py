@@ -14,10 +14,14 @@ from pipeline.tables.schema import Row
 SUITE_NAME = "xpcr"
 
 
+def chain_id(chain: Chain, case: ChainCase) -> str:
+    return digest(SUITE_NAME, chain.name, case.film["image_id"], *case.subject)
+
+
 def chain_items(chain: Chain, cases: list[ChainCase], material: Material) -> Iterator[Row]:
     chances = {stage.column: _chance(stage, cases) for stage in chain.stages}
     for case in sorted(cases, key=lambda each: each.film["image_id"]):
-        case_id = digest(SUITE_NAME, chain.name, case.film["image_id"], *case.subject)
+        case_id = chain_id(chain, case)
         asked = [pair for pair in enumerate(chain.stages) if pair[1].column in case.options]
         for turn_number, (number, stage) in enumerate(asked):
             rng, options = material.chance(case_id, number), case.options[stage.column]
