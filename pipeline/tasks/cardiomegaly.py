@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from pipeline.imaging.runs import between_rows
+from pipeline.segmentation.marks import SIDES
 from pipeline.tasks.anatomy import Anatomy, extreme, found
 from pipeline.tasks.criteria import Cutoff
-from pipeline.tasks.lungs import LUNGS, SIDES, THORAX_CHECKS, check_thorax, chest_width, margin
+from pipeline.tasks.lungs import LUNGS, THORAX_CHECKS, check_thorax, chest_width, margin
 from pipeline.tasks.task import Reading, Task
 
 ENDS = ("xmin", "xmax")

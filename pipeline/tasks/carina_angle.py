@@ -6,9 +6,10 @@ import numpy as np
 
 from pipeline.imaging.arrays import Array, Mask
 from pipeline.imaging.runs import fork, runs
+from pipeline.segmentation.marks import SIDES
 from pipeline.tasks.anatomy import Anatomy, Unmeasurable, extreme
 from pipeline.tasks.criteria import NormalRange
-from pipeline.tasks.lungs import LUNGS, SIDES
+from pipeline.tasks.lungs import LUNGS
 from pipeline.tasks.task import Reading, Task
 
 # Shares of the way down the shorter limb. A mask is rounded above and below this stretch.

@@ -6,11 +6,11 @@ import numpy as np
 
 from pipeline.imaging.arrays import Mask, bounding_box
 from pipeline.imaging.runs import between_rows, column_extents
+from pipeline.segmentation.marks import SIDES
 from pipeline.tasks.anatomy import Anatomy, extreme
 from pipeline.tasks.criteria import Observation, Thresholds, Verdict, spans
 from pipeline.tasks.lungs import (
     LUNGS,
-    SIDES,
     cell_edge,
     field_ends,
     lung_symmetry,

@@ -3,10 +3,10 @@
 import numpy as np
 
 from pipeline.imaging.arrays import Mask
+from pipeline.segmentation.marks import SIDES
 from pipeline.tasks.anatomy import Anatomy, Point, Unmeasurable, extreme
 from pipeline.tasks.task import Landmark, Reading
 
-SIDES = ("right", "left")
 LUNGS = ("right_lung", "left_lung")
 THORAX_CHECKS = ("side_margin", "lung_symmetry")
 

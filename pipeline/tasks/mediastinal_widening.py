@@ -3,9 +3,10 @@
 import numpy as np
 
 from pipeline.imaging.runs import row_extents
+from pipeline.segmentation.marks import SIDES
 from pipeline.tasks.anatomy import Anatomy, Unmeasurable
 from pipeline.tasks.criteria import Cutoff
-from pipeline.tasks.lungs import LUNGS, SIDES, THORAX_CHECKS, check_thorax
+from pipeline.tasks.lungs import LUNGS, THORAX_CHECKS, check_thorax
 from pipeline.tasks.task import Reading, Task
 
 

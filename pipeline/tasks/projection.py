@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pipeline.segmentation.marks import SCAPULA_CORNERS
+from pipeline.segmentation.marks import SCAPULA_CORNERS, SIDES
 from pipeline.segmentation.sketches import scapula_outline
 from pipeline.tasks.anatomy import Anatomy, extreme
 from pipeline.tasks.criteria import Observation, Thresholds, Verdict, rounded, spans
-from pipeline.tasks.lungs import LUNGS, SIDES, chest_width, lung_symmetry, place_chest_walls
+from pipeline.tasks.lungs import LUNGS, chest_width, lung_symmetry, place_chest_walls
 from pipeline.tasks.outlines import extents, mask_outline, outline_of, place_outline, slices
 from pipeline.tasks.task import Reading, Task
 

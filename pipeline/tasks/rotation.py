@@ -2,9 +2,10 @@
 
 import math
 
+from pipeline.segmentation.marks import SIDES
 from pipeline.tasks.anatomy import Anatomy, extreme
 from pipeline.tasks.criteria import Cutoff
-from pipeline.tasks.lungs import LUNGS, SIDES, chest_width, place_chest_walls
+from pipeline.tasks.lungs import LUNGS, chest_width, place_chest_walls
 from pipeline.tasks.task import Reading, Task
 from pipeline.tasks.trachea import MIDLINE_CHECKS, midline_x, place_midline
 

@@ -10,7 +10,8 @@ import pandas as pd
 
 from pipeline.common.fingerprint import stable_fraction
 from pipeline.imaging.arrays import Array, bounding_box, resize
-from pipeline.tasks.lungs import LUNGS, SIDES
+from pipeline.segmentation.marks import SIDES
+from pipeline.tasks.lungs import LUNGS
 from pipeline.training.films import read_grey
 from pipeline.validation.check import Check, mean
 from pipeline.validation.results import Results

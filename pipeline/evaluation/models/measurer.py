@@ -25,12 +25,12 @@ from pipeline.questions.cxreasonbench.overlays import FilmOverlays
 from pipeline.questions.cxreasonbench.wording import common_wording, task_wordings
 from pipeline.questions.mmxu.wording import wording as mmxu_wording
 from pipeline.questions.templating import fill
+from pipeline.segmentation.marks import SIDES
 from pipeline.segmentation.stage import MaskStage
 from pipeline.settings import Settings
 from pipeline.tables.schema import Row
 from pipeline.tasks import built_in_tasks
 from pipeline.tasks.criteria import Observation
-from pipeline.tasks.lungs import SIDES
 
 FILMS_KEPT = 256
 CANNOT_MEASURE = "I cannot measure this film."

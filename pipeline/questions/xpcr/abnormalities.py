@@ -12,6 +12,7 @@ from pipeline.common.toml_files import suggestion
 from pipeline.qc.suite_rules import Lesion
 from pipeline.questions.labels import Labelled, Labels
 from pipeline.questions.suite import Material
+from pipeline.segmentation.marks import SIDES
 from pipeline.tables.schema import Row
 
 # Shares of the lungs' height, from the apex. The hila lie in the middle zone.
@@ -23,7 +24,6 @@ ON_ONE_SIDE = 0.58
 # People draw loose boxes, so a lesion may be anything between these shares of its box.
 BOX_FIT = (0.85, 1.05)
 LIMIT_KEYS = ("abnormal_from", "deviated_beyond")
-SIDES = ("right", "left")
 LUNG_ENDS = [f"{end}_{side}_lung" for end in ("apex", "side", "bottom") for side in SIDES]
 SPINE = "midline_bottom"
 Points = Mapping[str, Row]

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from pipeline.segmentation.marks import SIDES
 from pipeline.tables.schema import Row
 from pipeline.tasks.criteria import rounded
 from pipeline.tasks.inclusion import REGIONS
-from pipeline.tasks.lungs import SIDES
 from pipeline.tasks.trachea_deviation import LEVELS, directions
 
 

@@ -10,9 +10,9 @@ from pipeline.release.exports.training.lookup import Lookup, Placed
 from pipeline.release.exports.training.shown import Shown, shown
 from pipeline.release.exports.training.thresholds import against_threshold
 from pipeline.release.exports.training.workings import WORKINGS, Film, difference, quotient
+from pipeline.segmentation.marks import SIDES
 from pipeline.tables.schema import Row
 from pipeline.tasks.criteria import rounded
-from pipeline.tasks.lungs import SIDES
 
 # Coordinates are whole pixels, unless those would not give the key's value.
 COORDINATE_DECIMALS = (0, 1, 2)

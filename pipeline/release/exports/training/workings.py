@@ -12,10 +12,10 @@ from functools import partial
 import numpy as np
 
 from pipeline.release.exports.training.example import Point, Working
+from pipeline.segmentation.marks import SIDES
 from pipeline.tasks.criteria import rounded
 from pipeline.tasks.descending_aorta_tortuous import mean_curvature
 from pipeline.tasks.inclusion import REGIONS
-from pipeline.tasks.lungs import SIDES
 from pipeline.tasks.trachea_deviation import LEVELS
 
 CHEST_WALLS = {"lung_xmin": "right chest wall", "lung_xmax": "left chest wall"}
