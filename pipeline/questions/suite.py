@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from pipeline.common.fingerprint import digest, stable_fraction
 from pipeline.imaging.drawing.overlay import Overlay
 from pipeline.qc.rules import RuleBook
+from pipeline.questions.shapes import film_shapes
 from pipeline.settings import ReleaseSettings
 from pipeline.tables.published import Tables
 from pipeline.tables.schema import Row
@@ -71,6 +72,11 @@ class Material:
         return {
             n: film for n, film in self.films.items() if not film["modality"] and n not in unfit
         }
+
+    @cached_property
+    def shapes(self) -> dict[bool, dict[str, str]]:
+        """By whether the film is drawn, and then by image id: a key that like sizes share."""
+        return {drawn: film_shapes(self.films.values(), drawn) for drawn in (False, True)}
 
     def rank(self, *values: object) -> float:
         """An order that looks random, and that new images do not disturb.

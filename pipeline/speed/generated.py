@@ -48,9 +48,11 @@ def after_the_network(films: list[Record], scratch: Path, count: int) -> Iterato
     yield Figure(
         f"QC to release and report, {count:,} images", value, "under 10 minutes, 4 GB", met
     )
-    cost = timed(scratch, "build", source, "--out", out)
-    value = f"{cost.seconds:.0f} s, {cost.gigabytes:.1f} GB"
-    yield Figure("Unchanged rebuild of them", value, "at most 30 s", cost.seconds <= 30)
+    # The first may have to wait for the disk, and the second finds the folders in the cache.
+    for name in ("Unchanged rebuild of them", "Another, straight after"):
+        cost = timed(scratch, "build", source, "--out", out)
+        value = f"{cost.seconds:.0f} s, {cost.gigabytes:.1f} GB"
+        yield Figure(name, value, "at most 30 s", cost.seconds <= 30)
     size = sum(path.stat().st_size for path in (out / "report").rglob("*"))
     yield Figure("Their report", f"{size / 1e6:.0f} MB", "under 50 MB", size < 50e6)
 

@@ -10,7 +10,6 @@ from pipeline.common.toml_files import Section, read_toml, validated
 from pipeline.questions.blocks import Candidate
 from pipeline.questions.item import Turn, item_row
 from pipeline.questions.labels import Labels
-from pipeline.questions.shapes import film_shapes
 from pipeline.questions.suite import Draft, Material
 from pipeline.questions.templating import fill
 from pipeline.tables.schema import Row
@@ -43,11 +42,7 @@ class Bench:
 
     def shape(self, film: Row, drawn: bool = False) -> str:
         """A block's films have one shape, so that their size is no clue to the answer."""
-        return self._shapes[drawn][film["image_id"]]
-
-    @cached_property
-    def _shapes(self) -> dict[bool, dict[str, str]]:
-        return {drawn: film_shapes(self.material.films.values(), drawn) for drawn in (False, True)}
+        return self.material.shapes[drawn][film["image_id"]]
 
     def item(
         self,

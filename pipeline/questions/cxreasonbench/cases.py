@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from pipeline.questions.cxreasonbench.scales import Division, Outcome, Scale, best_scale
 from pipeline.questions.cxreasonbench.wording import task_wordings
 from pipeline.questions.sampling import Ledger, fair_shares
-from pipeline.questions.shapes import film_shapes
 from pipeline.questions.suite import REJECTED, Material
 from pipeline.tables.schema import Row
 from pipeline.tasks.task import Task
@@ -44,7 +43,7 @@ def choose_cases(task: Task, material: Material, discards: Discards) -> list[Cas
 
     Films already in `discards` are passed over, and every other clear one is added to it.
     """
-    shapes = film_shapes(material.films.values(), drawn=task_wordings()[task.name].label_is_view)
+    shapes = material.shapes[task_wordings()[task.name].label_is_view]
     by_view = {
         view: _with_counterparts(findings, shapes, discards)
         for view, findings in _candidates(task, material, discards).items()
@@ -129,16 +128,16 @@ def _draw(scale: Scale, count: int, shapes: dict[str, str]) -> Iterator[tuple[Ou
 
 
 def _with_readings(task: Task, findings: list[Row], material: Material) -> list[Row]:
+    """The same rows, since a copy of each would take seconds in a large collection."""
     names = list(task_wordings()[task.name].sides.values())
-    if not names:
-        return [row | {"readings": [row["value"]]} for row in findings]
-    wanted = (pc.field("task") == task.name) & pc.field("name").isin(names)
-    rows = material.tables.rows("measurements", ["image_id", "name", "value"], wanted)
+    wanted = (pc.field("task") == task.name) & pc.field("name").isin(names or [""])
+    columns = ["image_id", "name", "value"]
+    rows = material.tables.rows("measurements", columns, wanted) if names else ()
     values = {(row["image_id"], row["name"]): row["value"] for row in rows}
-    return [
-        row | {"readings": [values.get((row["image_id"], name), math.nan) for name in names]}
-        for row in findings
-    ]
+    for row in findings:
+        sides = [values.get((row["image_id"], name), math.nan) for name in names]
+        row["readings"] = sides or [row["value"]]
+    return findings
 
 
 def _candidates(task: Task, material: Material, discards: Discards) -> dict[str | None, list[Row]]:

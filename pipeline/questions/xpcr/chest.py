@@ -28,9 +28,12 @@ WIDE_MARGIN = 0.05
 
 def chest_cases(chain: Chain, material: Material) -> tuple[list[ChainCase], list[str]]:
     checks = [task for task in chain.words["checked"] if material.releases(task)]
-    films = released_findings(material, [*checks, "projection", *STRUCTURES])
+    boxed = material.tables.read("boxes", ["image_id"])["image_id"].to_pylist()
+    ill = _clearly_abnormal_in(material, list(filter(material.releases, STRUCTURES))) | set(boxed)
+    films = released_findings(material, [*checks, "projection", *STRUCTURES], ill)
     qualities = {name: _quality(checks, findings) for name, findings in films.items()}
-    suspect = _clearly_faulty(material, [t for t in chain.words["checked"] if t not in checks])
+    # An experimental task cannot key a fault, but it can keep a film from being adequate.
+    suspect = _clearly_abnormal_in(material, [t for t in chain.words["checked"] if t not in checks])
     judged = [
         name
         for name, quality in qualities.items()
@@ -41,9 +44,12 @@ def chest_cases(chain: Chain, material: Material) -> tuple[list[ChainCase], list
     return [case for own in cases for case in own], []
 
 
-def released_findings(material: Material, tasks: list[str]) -> dict[str, dict[str, Row]]:
+def released_findings(
+    material: Material, tasks: list[str], image_ids: set[str]
+) -> dict[str, dict[str, Row]]:
     """By film and task. A finding that a reviewer rejected is left out."""
     wanted = pc.field("task").isin([task for task in tasks if material.releases(task)] or [""])
+    wanted &= pc.field("image_id").isin(list(image_ids) or [""])
     films: dict[str, dict[str, Row]] = defaultdict(dict)
     for row in material.tables.rows("findings", COLUMNS, wanted):
         name, task = row["image_id"], row["task"]
@@ -52,8 +58,7 @@ def released_findings(material: Material, tasks: list[str]) -> dict[str, dict[st
     return films
 
 
-def _clearly_faulty(material: Material, tasks: list[str]) -> set[str]:
-    """An experimental task cannot key a fault, but it can keep a film from being adequate."""
+def _clearly_abnormal_in(material: Material, tasks: list[str]) -> set[str]:
     wanted = pc.field("task").isin(tasks or [""]) & pc.field("abnormal") & ~pc.field("borderline")
     return {row["image_id"] for row in material.tables.rows("findings", ["image_id"], wanted)}
 

@@ -23,13 +23,17 @@ def cross_items(chain: Chain, cases: list[ChainCase], material: Material) -> Ite
         task = f"{chain.name}_{name}"
         # The answers of one column, by the text that stands for each.
         stands_for: dict[str, str] = {}
+        # Most cases have the same few values, and a template is slow to fill.
+        answers: dict[str, str] = {}
         candidates = []
         for first, second, *others in studies:
             pairs = [(first, second)] if not second.values else [(first, second), (second, first)]
             for one, other in pairs:
                 if _can_be_asked(asked, one, other):
                     columns = {"first": _columns(one), "second": _columns(other)}
-                    answer = fill_for_user(asked.answer, chain.name, **columns)
+                    if (key := repr(columns)) not in answers:
+                        answers[key] = fill_for_user(asked.answer, chain.name, **columns)
+                    answer = answers[key]
                     stands_for[answer] = one.values.get(asked.column, answer)
                     # Its own modality would be ruled out by the kind of picture alone.
                     had = {each.film["modality"] for each in (one, other, *others)}
