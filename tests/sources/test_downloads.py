@@ -141,6 +141,22 @@ def test_kaggles_sample_of_nih(tmp_path):
     assert (record.patient_id, record.age_years, record.labels) == ("1", 58, (("Mass", "present"),))
 
 
+def test_batches_of_nih_with_tables_of_their_own_are_all_read(tmp_path):
+    touch(tmp_path, "one/images/a.png", "one/images/b.png", "two/images/c.png")
+    header = "Image Index,Finding Labels,Follow-up #,Patient ID\n"
+    boxes = "Image Index,Finding Label,Bbox [x,y,w,h]\nb.png,Mass,1,2,3,4\n"
+    write(tmp_path, "one/Data_Entry_2017_v2020.csv", f"{header}a.png,,0,1\nb.png,Mass,1,1\n")
+    write(tmp_path, "one/BBox_List_2017.csv", boxes)
+    write(tmp_path, "two/Data_Entry_2017_v2020.csv", f"{header}b.png,Mass,1,1\nc.png,Mass,2,1\n")
+    write(tmp_path, "two/BBox_List_2017.csv", f"{boxes}c.png,Mass,5,6,7,8\n")
+    write(tmp_path, "old/Data_Entry_2017.csv", f"{header}a.png,,9,1\n")
+    listing, _ = listed(tmp_path)
+    visits = [(r.image_id, r.patient_id, r.visit_order) for r in listing.records]
+    assert visits == [("a", "1", 0), ("b", "1", 1), ("c", "1", 2)]
+    assert [box["image_id"] for box in listing.boxes] == ["b", "c"]
+    assert not listing.notes
+
+
 def test_rsna_pneumonia(tmp_path):
     touch(tmp_path, *(f"stage_2_train_images/u{number}.dcm" for number in (1, 2, 3)))
     rows = "u1,200,400,90,80,1\nu1,650,400,90,90,1\nu2,,,,,0\nu3,,,,,0\n"
