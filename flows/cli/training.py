@@ -63,11 +63,13 @@ def train(
 
         require_torch("Training")
         from pipeline.common.resources import WEIGHTS
+        from pipeline.training.run import refuse_to_overwrite
         from pipeline.training.run import train as run_training
 
         announce = partial(typer.echo, err=True)
         start = start or ("imagenet" if kept_marks else "bundled")
         folder = {"bundled": WEIGHTS, "imagenet": None}.get(start, Path(start))
+        refuse_to_overwrite(out, folder)
         names = [only.value] if only else [network.value for network in Network]
         if kept_marks:
             from pipeline.training.public_sets import bundled_course

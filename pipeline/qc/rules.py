@@ -150,7 +150,9 @@ def _layers(name: str, segmenter: str, overrides: list[Layer]) -> list[Layer]:
             _check_names(name, section, f"{place} [segmenter.{kind}]")
         if segmenter == "trained":
             # They give the same indices as the bundled networks, but have not been validated.
-            inherited = {k: v for k, v in sections.get("bundled", {}).items() if k != "status"}
+            inherited = dict(sections.get("bundled", {}))
+            if inherited.get("status") == "validated":
+                del inherited["status"]
             layers.append((f"{place} [segmenter.bundled]", inherited))
         layers.append((f"{place} [segmenter.{segmenter}]", sections.get(segmenter, {})))
     return layers

@@ -66,12 +66,18 @@ def _table(path: Path) -> Iterator[Marked]:
         point = [row.number("x"), row.number("y")]
         if point.count(None) == 1:
             raise row.fault("x or y is missing. Give both, or neither if it cannot be seen.")
-        points = films[row["image_id"], row["reader"]][column_name(row["name"])]
+        points = films[row["image_id"], row["reader"]][_without_number(column_name(row["name"]))]
         points += [] if None in point else [point]
     for (image_id, reader), marks in films.items():
         place = f"{path}, image {image_id}"
         found = {name: _points(name, points or None, place) for name, points in marks.items()}
         yield Marked(image_id, found, reader)
+
+
+def _without_number(name: str) -> str:
+    """The `landmarks` table numbers a line's points."""
+    line, _, number = name.rpartition("_")
+    return line if line in MEDIASTINUM.lines and number.isdigit() else name
 
 
 def _points(name: str, value: Any, place: str) -> Array | None:

@@ -71,6 +71,14 @@ def error_table(before: Errors, after: Errors) -> str:
         lines.append(f"| {name} | {len(after[name])} | {old} | {np.median(after[name]):.2f} |")
     note = "Median errors: for a mark in percent of the film's width, for a mask 100 (1 - Dice)."
     note += " A mark that no held-out film shows has no row."
-    if far := [name for name, errors in before.items() if np.median(errors) > FAR_OFF_PERCENT]:
-        note += f" Before training, {min(far)} was far off: check that it is in the file's pixels."
-    return "\n".join([*lines, "", note])
+    return "\n".join([*lines, "", note, far_off_warning(before)]).rstrip()
+
+
+def far_off_warning(before: Errors) -> str:
+    far = sorted(name for name, errors in before.items() if np.median(errors) > FAR_OFF_PERCENT)
+    if not far:
+        return ""
+    return (
+        f"Warning: far from where the starting networks put them: {', '.join(far)}. Check that "
+        "marks are in the file's pixels, and that right and left are the patient's."
+    )

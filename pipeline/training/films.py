@@ -34,14 +34,14 @@ class Film:
     # `MASK_SIZE` squares, from 0 to 255.
     masks: dict[str, Array] = field(default_factory=dict)
 
-    def add_reading(self, marked: Marked) -> None:
+    def add_reading(self, marked: Marked, file: Path) -> None:
         for name, points in marked.points.items():
             shares = None if points is None else points / self.file_size
             if shares is not None and not ((shares > -0.05) & (shares < 1.05)).all():
                 width, height = self.file_size
                 raise CxrforgeError(
-                    f"{self.name}: {name} lies outside the film, which is {width} x {height}. "
-                    "Give marks in the pixels of that very file."
+                    f"{file}, image {self.name}: {name} lies outside the film, which is "
+                    f"{width} x {height}. Give marks in the pixels of that very file."
                 )
             if name not in CHEST.masks:
                 self.marks[name] = shares

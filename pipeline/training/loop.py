@@ -45,6 +45,7 @@ def fit(
         network.load_state_dict(state["network"])
         optimiser.load_state_dict(state["optimiser"])
         done = state["step"]
+        announce(f"{checkpoint.stem}: resuming after step {done}")
     network.train()
     # Gradients far from any mask underflow, and a CPU is very slow on denormal numbers.
     torch.set_flush_denormal(True)

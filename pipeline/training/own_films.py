@@ -14,7 +14,7 @@ from pipeline.segmentation.backends.stored import MaskIndex
 from pipeline.segmentation.marks import CHEST, LAYOUTS
 from pipeline.segmentation.marks_file import Marked, read_marks_file
 from pipeline.settings import ImageSettings
-from pipeline.sources.files import without_extension
+from pipeline.sources.files import ending, without_extension
 from pipeline.sources.listing import Record
 from pipeline.sources.recognise import list_source
 from pipeline.training.accuracy import Pair, predict
@@ -23,6 +23,7 @@ from pipeline.training.from_masks import add_stored_masks
 from pipeline.training.networks import Schedule, is_trained, starting_network
 from pipeline.training.run import Announce, Course
 from pipeline.training.samples import teaches
+from pipeline.training.seen_films import ids_trained_on
 
 STEPS = 300
 FINE_TUNING_RATE, FIRST_RATE = 2e-4, 1.5e-3
@@ -39,7 +40,7 @@ def own_course(
     announce: Announce,
 ) -> Course:
     films = _marked_films(source, points, masks, announce)
-    training, held_out = _split(films, held_out_share, source)
+    training, held_out = _split(films, held_out_share, source, start, announce)
     held_out_patients = len({film.patient for film in held_out})
     announce(
         f"Films held out: {len(held_out):,} of {len(films):,}; patients: {held_out_patients:,}"
@@ -67,6 +68,10 @@ def _marked_films(
     records = list_source(source.resolve(), ImageSettings(), masks and masks.resolve()).records
     readings = _readings_by_film(records, points, announce)
     folder, films = CxasPngFolder(masks) if masks else None, []
+    if folder and (absent := [name for name in CHEST.masks if name not in folder.structures]):
+        announce(
+            f"No file in {masks} is named for these, so they are not taught: {', '.join(absent)}."
+        )
     for record in records:
         has_masks = folder is not None and folder.has(record.image_id)
         if not (has_masks or record.image_id in readings):
@@ -79,8 +84,8 @@ def _marked_films(
                 add_stored_masks(film, folder.drawing(record.image_id))
         except ImageError as error:
             raise CxrforgeError(f"{path}: {error}") from None
-        for marked in readings.get(record.image_id, ()):
-            film.add_reading(marked)
+        for file, marked in readings.get(record.image_id, ()):
+            film.add_reading(marked, file)
         films.append(film)
     if masks and not any(film.masks or film.marks for film in films):
         raise CxrforgeError(
@@ -92,18 +97,18 @@ def _marked_films(
 
 def _readings_by_film(
     records: Sequence[Record], points: Sequence[Path], announce: Announce
-) -> dict[str, list[Marked]]:
+) -> dict[str, list[tuple[Path, Marked]]]:
     known: MaskIndex[str] = MaskIndex()
     for record in records:
         known.add(record.path, record.image_id)
     ids = {record.image_id for record in records}
-    readings: dict[str, list[Marked]] = defaultdict(list)
+    readings: dict[str, list[tuple[Path, Marked]]] = defaultdict(list)
     for path in points:
         in_file, strangers = read_marks_file(path), []
         for marked in in_file:
             name = marked.image_id
             if found := name if name in ids else known.find(without_extension(name)):
-                readings[found].append(marked)
+                readings[found].append((path, marked))
             else:
                 strangers.append(name)
         example = f"An id looks like '{records[0].image_id}'."
@@ -111,20 +116,29 @@ def _readings_by_film(
             raise CxrforgeError(f"{path} names no film of the source. {example}")
         if strangers:
             announce(
-                f"{path} names {len(strangers):,} films that the source lacks, such as "
+                f"{path} names films that the source lacks: {len(strangers):,}, such as "
                 f"'{strangers[0]}'. {example}"
             )
     return readings
 
 
-def _split(films: list[Film], share: float, source: Path) -> tuple[list[Film], list[Film]]:
+def _split(
+    films: list[Film], share: float, source: Path, start: Path | None, announce: Announce
+) -> tuple[list[Film], list[Film]]:
     patients = sorted({film.patient for film in films}, key=stable_fraction)
     if len(patients) < 2:
         raise CxrforgeError(
             f"The marked films of {source} are of one patient, so none can be held out to test "
             "on. Mark films of two patients or more."
         )
-    held_out = set(patients[: min(math.ceil(share * len(patients)), len(patients) - 1)])
+    learnt = ids_trained_on(start)
+    known = {film.patient for film in films if {film.name, ending(film.name, 1)} & learnt}
+    if not (unseen := [patient for patient in patients if patient not in known]):
+        announce(
+            "The starting networks were trained on all these patients, so the errors below will "
+            "be too good. Mark films of others to get true ones."
+        )
+    held_out = set((unseen or patients)[: min(math.ceil(share * len(patients)), len(patients) - 1)])
     return (
         [film for film in films if film.patient not in held_out],
         [film for film in films if film.patient in held_out],

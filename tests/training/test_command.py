@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from flows.cli.main import app
 from pipeline.common.resources import PROJECTION, WEIGHTS
+from pipeline.segmentation.marks_file import read_marks_file
 from pipeline.training.own_films import own_course
 from pipeline.training.simulation.anatomy import Anatomy
 from pipeline.training.simulation.phantom import frontal_phantom
@@ -39,7 +40,15 @@ def test_fine_tuning_moves_a_mark_on_a_held_out_patient(small_source, tmp_path):
     before, after = re.search(r"aortic_knob \| 1 \| (\S+) \| (\S+)", done.output).groups()
     assert float(after) < 0.8 * float(before)
     seen = pd.read_csv(tmp_path / "mine/seen_films.csv")
-    assert seen["use"].value_counts().to_dict() == {"train": 3, "tune": 1}
+    own = seen[seen["collection"] == small_source.name]
+    assert own["use"].value_counts().to_dict() == {"train": 3, "tune": 1}
+    assert len(seen) - len(own) == len(pd.read_csv(WEIGHTS / "seen_films.csv"))
+
+    again = train(small_source, "--points", points, "--out", tmp_path / "mine")
+    assert (again.exit_code, "already holds" in " ".join(again.output.split())) == (2, True)
+    both = ["chest", "mediastinum"]
+    further = own_course(small_source, [points], None, tmp_path / "mine", both, 1, 0.75, print)
+    assert [film.name for film in further.held_out] == list(own["image_id"][own["use"] == "tune"])
 
     settings = tomllib.loads(done.output[done.output.index("[segmenter]") :])
     build(small_source, tmp_path / "after", "findings", **settings)
@@ -76,12 +85,43 @@ def test_a_cxas_folder_gives_masks_and_marks_and_no_patient_is_on_both_sides(tmp
     assert "carina" in training[0].marks
 
 
+def test_swapped_sides_are_named_first_and_mended_marks_do_not_resume_the_run(
+    small_source, tmp_path, monkeypatch
+):
+    checkpoints = []
+
+    def interrupt(name, network, pools, schedule, checkpoint, announce):
+        checkpoints.append(checkpoint)
+        raise KeyboardInterrupt
+
+    def output_with(mark):
+        x = 0.3 * cv2.imread(str(next(small_source.rglob("film0.*")))).shape[1]
+        rows = "".join(f"film{number},{mark},{x},300\n" for number in (0, 1))
+        (tmp_path / "points.csv").write_text(f"image_id,name,x,y\n{rows}")
+        return train(small_source, "--points", tmp_path / "points.csv", "--out", tmp_path).output
+
+    monkeypatch.setattr("pipeline.training.run.train_network", interrupt)
+    assert "put them: left_heart_border. Check" in output_with("left_heart_border")
+    assert "Warning" not in output_with("right_heart_border") + output_with("right_heart_border")
+    assert checkpoints[0] != checkpoints[1] == checkpoints[2]
+
+
+def test_a_line_may_be_numbered_as_in_the_landmarks_table(tmp_path):
+    rows = "a,spinous_processes_1,5,10\na,spinous_processes_2,6,20\na,right_rib_4,1,2\n"
+    (tmp_path / "points.csv").write_text(f"image_id,name,x,y\n{rows}")
+    (marked,) = read_marks_file(tmp_path / "points.csv")
+    assert {name: at.tolist() for name, at in marked.points.items()} == {
+        "spinous_processes": [[5, 10], [6, 20]],
+        "right_rib_4": [[1, 2]],
+    }
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
         ("other,carina,5,5", "names no film of the source. An id looks like 'film0'"),
         ("film0,carina,5,5", "Mark films of two patients or more"),
-        ("film0,carina,5000,5\nfilm1,carina,5,5", "film0: carina lies outside the film"),
+        ("film0,carina,5000,5\nfilm1,carina,5,5", "image film0: carina lies outside the film"),
     ],
 )
 def test_points_that_do_not_fit_are_refused(rows, message, small_source, tmp_path):

@@ -52,10 +52,11 @@ def test_each_status_follows_the_evidence_for_these_very_weights():
         assert (rules.status == "validated") == (set(deciding) == {"yes"})
 
 
-def test_trained_networks_take_the_bundled_indices_and_not_their_status():
+def test_trained_networks_take_the_bundled_indices_and_are_never_validated():
     bundled = load_rules(Settings())
     trained = load_rules(Settings.model_validate({"segmenter": {"kind": "trained", "path": "x"}}))
-    assert {rules.status for rules in trained.tasks.values()} == {"unvalidated"}
+    statuses = {(own.status, trained.tasks[name].status) for name, own in bundled.tasks.items()}
+    assert statuses == {("validated", "unvalidated"), ("experimental", "experimental")}
     assert trained.visible_edges
     assert all(trained.tasks[n].threshold == own.threshold for n, own in bundled.tasks.items())
 
