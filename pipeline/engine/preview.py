@@ -8,7 +8,7 @@ from pipeline.sources.listing import Record
 from pipeline.sources.views import may_be_frontal
 
 # From docs/speed.md: first builds on two cores.
-SECONDS_TO_START, SECONDS_PER_FILM, SECONDS_PER_CXAS_FILM = 40, 0.16, 0.7
+SECONDS_TO_START, SECONDS_PER_FILM, SECONDS_PER_CXAS_FILM = 40, 0.08, 1.1
 TABLE_BYTES_PER_FILM = 13_000
 RASTER_ENDINGS = (".jpg", ".jpeg", ".png")
 
