@@ -1,6 +1,5 @@
 """The films that any suite may ask about, and the split that each patient belongs to."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -9,8 +8,8 @@ from pipeline.common.errors import CxrforgeError
 from pipeline.common.fingerprint import stable_fraction
 from pipeline.common.resources import WEIGHTS
 from pipeline.settings import ReleaseSettings
-from pipeline.sources.csv_table import read_rows
 from pipeline.sources.files import ending
+from pipeline.sources.seen_films import owner, read_uses
 from pipeline.tables.schema import Row
 
 # A patient whom the source puts in two splits takes the first, which keeps the later ones clean.
@@ -19,7 +18,6 @@ OFFICIAL_SPLITS = {
     "validation": ("validation", "validate", "valid", "val", "dev"),
     "test": ("test", "testing"),
 }
-NIH_FILM = re.compile(r"(\d{8})_\d{3}")
 
 
 @dataclass(frozen=True)
@@ -91,15 +89,8 @@ def film_pool(
 
 def training_patients(images: Iterable[Row]) -> set[str]:
     """Patients used in training or tuning. Films are known by name, wherever they now lie."""
-    rows = read_rows(WEIGHTS / "seen_films.csv", "image_id")
-    seen = {_owner(row["image_id"]) for row in rows}
-    return {image["patient_id"] for image in images if _owner(ending(image["path"], 1)) in seen}
-
-
-def _owner(name: str) -> str:
-    """An NIH film's name gives its patient, and so finds that patient's other films."""
-    match = NIH_FILM.fullmatch(name)
-    return f"NIH patient {match[1]}" if match else name
+    seen = {owner(image_id) for _, image_id, _ in read_uses(WEIGHTS)}
+    return {image["patient_id"] for image in images if owner(ending(image["path"], 1)) in seen}
 
 
 def _hashed(images: list[Row], settings: ReleaseSettings) -> dict[str, str]:

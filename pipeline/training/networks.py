@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save
 from pipeline.common.errors import UsageError
 from pipeline.segmentation.landmark_network import LandmarkNetwork, load_network
 from pipeline.segmentation.marks import LAYOUTS
+from pipeline.sources import seen_films
 from pipeline.training.loop import fit
 from pipeline.training.losses import landmark_loss
 from pipeline.training.samples import Pools, Samples
@@ -27,6 +28,11 @@ class Schedule:
 
 def is_trained(start: Path | None) -> bool:
     return start is not None and all((start / f"{n}.safetensors").is_file() for n in LAYOUTS)
+
+
+def films_behind(start: Path | None) -> dict[seen_films.Entry, str]:
+    """What the starting networks have seen. ImageNet and a bare checkpoint have no such list."""
+    return seen_films.read_uses(start) if start and (start / seen_films.FILE).is_file() else {}
 
 
 def starting_network(name: str, start: Path | None) -> LandmarkNetwork:

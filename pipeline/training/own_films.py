@@ -17,13 +17,13 @@ from pipeline.settings import ImageSettings
 from pipeline.sources.files import ending, without_extension
 from pipeline.sources.listing import Record
 from pipeline.sources.recognise import list_source
+from pipeline.sources.seen_films import owner
 from pipeline.training.accuracy import Pair, predict
 from pipeline.training.films import Film, load_film, open_film
 from pipeline.training.from_masks import add_stored_masks
-from pipeline.training.networks import Schedule, is_trained, starting_network
+from pipeline.training.networks import Schedule, films_behind, is_trained, starting_network
 from pipeline.training.run import Announce, Course
 from pipeline.training.samples import teaches
-from pipeline.training.seen_films import ids_trained_on
 
 STEPS = 300
 FINE_TUNING_RATE, FIRST_RATE = 2e-4, 1.5e-3
@@ -131,8 +131,8 @@ def _split(
             f"The marked films of {source} are of one patient, so none can be held out to test "
             "on. Mark films of two patients or more."
         )
-    learnt = ids_trained_on(start)
-    known = {film.patient for film in films if {film.name, ending(film.name, 1)} & learnt}
+    learnt = {owner(name) for (_, name, _), use in films_behind(start).items() if use == "train"}
+    known = {film.patient for film in films if {film.name, owner(ending(film.name, 1))} & learnt}
     if not (unseen := [patient for patient in patients if patient not in known]):
         announce(
             "The starting networks were trained on all these patients, so the errors below will "

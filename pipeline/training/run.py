@@ -8,17 +8,18 @@ from pathlib import Path
 from pipeline.common.errors import UsageError
 from pipeline.common.fingerprint import digest
 from pipeline.segmentation.marks import LAYOUTS
+from pipeline.sources.seen_films import Entry, write_uses
 from pipeline.training.accuracy import error_table, far_off_warning, measure_errors
 from pipeline.training.films import Film
 from pipeline.training.networks import (
     Schedule,
+    films_behind,
     is_trained,
     save_network,
     starting_network,
     train_network,
 )
 from pipeline.training.samples import Pools, teaches
-from pipeline.training.seen_films import read_uses, write_uses
 
 Announce = Callable[[str], None]
 
@@ -60,7 +61,7 @@ def train(course: Course, start: Path | None, out: Path, work: Path, announce: A
         train_network(name, networks[name], course.pools, schedule, checkpoints[-1], announce)
     for name, network in networks.items():
         save_network(network, out / f"{name}.safetensors")
-    write_uses(out, read_uses(start), trained_on, course.held_out)
+    write_uses(out, films_behind(start), _entries(trained_on), _entries(course.held_out))
     table = error_table(before, measure_errors(networks, course.held_out))
     for checkpoint in checkpoints:
         checkpoint.unlink()
@@ -68,6 +69,10 @@ def train(course: Course, start: Path | None, out: Path, work: Path, announce: A
         with contextlib.suppress(OSError):
             folder.rmdir()
     return table
+
+
+def _entries(films: Sequence[Film]) -> list[Entry]:
+    return [(film.collection, film.name, film.patient) for film in films]
 
 
 def _lesson(film: Film) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import tomllib
 
 import cv2
@@ -104,6 +105,18 @@ def test_swapped_sides_are_named_first_and_mended_marks_do_not_resume_the_run(
     assert "put them: left_heart_border. Check" in output_with("left_heart_border")
     assert "Warning" not in output_with("right_heart_border") + output_with("right_heart_border")
     assert checkpoints[0] != checkpoints[1] == checkpoints[2]
+
+
+def test_another_film_of_a_patient_whom_the_networks_learnt_is_not_held_out(small_source, tmp_path):
+    # The bundled networks were trained on other films of NIH's patients 5 and 11.
+    names = ("00000005_900", "00000011_900", "99999999_000")
+    film = next(small_source.rglob("film0.*"))
+    for name in names:
+        shutil.copy(film, tmp_path / f"{name}{film.suffix}")
+    points = tmp_path / "points.jsonl"
+    points.write_text("\n".join(json.dumps({"image_id": n, "carina": [99, 99]}) for n in names))
+    course = own_course(tmp_path, [points], None, WEIGHTS, ["mediastinum"], 1, 0.5, print)
+    assert [film.name for film in course.held_out] == ["99999999_000"]
 
 
 def test_a_line_may_be_numbered_as_in_the_landmarks_table(tmp_path):
