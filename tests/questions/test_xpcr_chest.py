@@ -253,6 +253,20 @@ def test_a_tortuous_aorta_is_the_hearts_rival_in_the_lower_zone(tmp_path):
     assert not list(wrong_keys(items, Facts(made.tables, made.rules, {})))
 
 
+@pytest.mark.parametrize(("row", "upper_is_offered"), [(410, False), (500, True)])
+def test_above_the_hila_is_no_wrong_option_for_a_box_above_the_carina(
+    tmp_path, row, upper_is_offered
+):
+    """The lungs run from row 100 to 900, so both are in the middle zone, and the carina at 444."""
+    tables = defaultdict(list)
+    film(tables, "a", "Nodule", "middle", "right", "Mild")
+    tables["boxes"][0] |= {"y_min": row - 20, "y_max": row + 20}
+    _, items = write(tmp_path, tables)
+    (region,) = (item for item in items if item["variant"] == "region")
+    assert any("middle zone" in option for option in region["options"])
+    assert any("upper zone" in option for option in region["options"]) == upper_is_offered
+
+
 def test_what_a_film_may_also_show_is_never_named(tmp_path):
     tables = defaultdict(list)
     film(tables, "a", "Nodule", "upper", "right", "Mild", borderline=["trachea_deviation"])

@@ -17,6 +17,9 @@ from pipeline.tables.schema import Row
 
 # Shares of the lungs' height, from the apex. The hila lie in the middle zone.
 ZONES = {"upper": (-1.0, 0.33), "middle": (0.33, 0.6), "lower": (0.6, 2.0)}
+# The hila start near the carina, whose median on NIH's films is here. Higher up, "above the hila"
+# is a fair answer even within the middle zone.
+ARGUABLE_ZONES = ZONES | {"upper": (-1.0, 0.43)}
 # A box is in the zone that holds this share of its height, and clear of one that holds this little.
 IN_ZONE, CLEAR_OF_ZONE = 0.6, 0.25
 # A finding is on the side that holds this share of its width.
@@ -155,12 +158,9 @@ class Surveyor:
         x_min, y_min, x_max, y_max = box
         rows = [points[f"inclusion {end}"]["y"] for end in LUNG_ENDS]
         top, bottom = ((y - min(rows)) / (max(rows) - min(rows)) for y in (y_min, y_max))
-        shares = {
-            zone: (min(bottom, end) - max(top, start)) / (bottom - top)
-            for zone, (start, end) in ZONES.items()
-        }
+        shares, arguable = (_shares(top, bottom, zones) for zones in (ZONES, ARGUABLE_ZONES))
         zone = max(shares, key=shares.__getitem__)
-        reaches = frozenset(other for other in ZONES if shares[other] > CLEAR_OF_ZONE) - {zone}
+        reaches = frozenset(other for other in ZONES if arguable[other] > CLEAR_OF_ZONE) - {zone}
         right, left = _chest_walls(points)
         size = max(x_max - x_min, (y_max - y_min) * (film["pixel_aspect"] or 1)) / (left - right)
         grade = _grade(self.grade_starts(name, ""), *(size * fit for fit in BOX_FIT))
@@ -168,6 +168,14 @@ class Surveyor:
         if side and grade and shares[zone] >= IN_ZONE and zone in self.lesions[name].zones:
             return Abnormality(name, zone, side, grade, reaches, box, term)
         return None
+
+
+def _shares(top: float, bottom: float, zones: dict[str, tuple[float, float]]) -> dict[str, float]:
+    """How much of a box's height lies in each zone."""
+    return {
+        zone: (min(bottom, end) - max(top, start)) / (bottom - top)
+        for zone, (start, end) in zones.items()
+    }
 
 
 def clearly_abnormal(finding: Row | None) -> bool | None:
