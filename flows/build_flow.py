@@ -60,13 +60,13 @@ def build_cxreasonbench(
         accept_drift: Write the release even if the settings would withhold it for drift.
         fresh: Sample anew, keeping no case or split of earlier releases.
     """
-    stop_with_serve()
     log_without_tracebacks()
     request = build_request(
         source, out, config, until, suites, workers, version, cases, review, accept_drift, fresh
     )
     try:
-        summary = request.run(run_as_task, _read_films)
+        with stop_with_serve():
+            summary = request.run(run_as_task, _read_films)
     except RefusedError as error:
         if error.gate:
             publish_gate(error.gate)

@@ -48,10 +48,10 @@ def evaluate_release(
     A key is read from the environment of `cxrforge serve`, and is never a parameter.
     """
     given = {name: value for name, value in locals().items() if name not in ("release", "out")}
-    stop_with_serve()
     log = partial(get_run_logger().info, "%s")
     folders = Path(release).expanduser(), Path(out).expanduser()
-    scores = evaluate(*folders, parse_options(**given), announce=log)
+    with stop_with_serve():
+        scores = evaluate(*folders, parse_options(**given), announce=log)
     log(scores_text(scores))
     if missing := scores.summary["missing"] + scores.summary["audit_missing"]:
         raise CxrforgeError(f"{missing:,} cases lack a reply. Run it again to ask for them.")

@@ -22,6 +22,7 @@ from pipeline.common.fingerprint import digest
 from pipeline.tables.files import replacing
 
 SERVE_PID = "CXRFORGE_SERVE_PID"
+WATCH_SECONDS = 0.5
 LAST_RUN = "flow-run"
 UNFINISHED = ["PENDING", "RUNNING", "CANCELLING"]
 
@@ -51,18 +52,27 @@ def only_serve_of(url: str) -> Iterator[None]:
         lock.release()
 
 
-def stop_with_serve() -> None:
+@contextlib.contextmanager
+def stop_with_serve() -> Iterator[None]:
     """Left behind, a run would hold its folder against the next, with no server to report to."""
 
     def watch(pid: int) -> None:
         with contextlib.suppress(psutil.NoSuchProcess):
             serve = psutil.Process(pid)
             while serve.is_running() and serve.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.5)
+                time.sleep(WATCH_SECONDS)
         os._exit(1)
 
     if pid := os.environ.get(SERVE_PID):
         threading.Thread(target=watch, args=(int(pid),), daemon=True).start()
+    try:
+        yield
+    except (SystemExit, BrokenPipeError):
+        # Printing to a dead `serve` raises these. The watch then ends the run, before Prefect
+        # can record that as the cause.
+        if pid:
+            time.sleep(4 * WATCH_SECONDS)
+        raise
 
 
 def mark_abandoned_run_crashed(folder: Path, run_id: str) -> None:

@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 import subprocess
+import sys
 import time
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
@@ -76,6 +77,25 @@ def test_served_runs_build_through_a_503_evaluate_and_fail(
         assert (second.returncode, "Another `cxrforge serve`" in second.stderr) == (1, True)
         assert server.ended(run)["state_type"] == "COMPLETED"
         assert (tmp_path / "scored/metrics.json").is_file()
+
+
+def test_a_run_that_prints_to_a_killed_serve_reports_no_cause_of_its_own():
+    run = """
+import os, subprocess, sys, time
+from flows.server.interrupted import SERVE_PID, stop_with_serve
+
+serve = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+os.environ[SERVE_PID] = str(serve.pid)
+try:
+    with stop_with_serve():
+        time.sleep(0.1)
+        serve.kill()
+        raise SystemExit(7)  # As Rich does on a broken pipe.
+finally:
+    print("reported", flush=True)
+"""
+    done = subprocess.run([sys.executable, "-c", run], capture_output=True, text=True, cwd=CHECKOUT)
+    assert (done.returncode, done.stdout, done.stderr) == (1, "", "")
 
 
 def test_serve_killed_in_a_run_starts_again_and_runs_take_turns(
