@@ -73,8 +73,9 @@ class Labels:
         for row in chain(material.tables.rows("labels"), boxes):
             self.vocabulary.add(term := ontology.term(row["finding"]))
             if (film := material.frontal_films.get(row["image_id"])) is not None:
-                labelled = films.get(row["image_id"]) or Labelled(film)
-                self._add(films.setdefault(row["image_id"], labelled), term, row)
+                if row["image_id"] not in films:
+                    films[row["image_id"]] = Labelled(film)
+                self._add(films[row["image_id"]], term, row)
         _doubt_mined_silence([each for each in films.values() if each.origin == "mined"], material)
         self.unknown = self.vocabulary - {*ontology.terms, *ontology.normal, *ontology.not_findings}
         self.films = [f for f in films.values() if not (f.present | f.uncertain) & self.unknown]

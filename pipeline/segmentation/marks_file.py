@@ -25,6 +25,7 @@ NOTES = ("reader", "cut_off", "impression")
 class Marked:
     """One reading of one film. None is a mark that cannot be seen; an absent one was not tried."""
 
+    file: Path
     image_id: str
     points: dict[str, Array | None] = field(default_factory=dict)
     reader: str = ""
@@ -47,7 +48,7 @@ def _json_lines(path: Path) -> Iterator[Marked]:
         place = f"{path}, line {number}"
         try:
             values = dict(json.loads(line))
-            marked = Marked(str(values.pop("image_id")))
+            marked = Marked(path, str(values.pop("image_id")))
             reader, cut_off, impression = (values.pop(name, "") for name in NOTES)
             marked.reader = str(reader)
             marked.cut_off, marked.impression = tuple(cut_off), tuple(impression)
@@ -71,7 +72,7 @@ def _table(path: Path) -> Iterator[Marked]:
     for (image_id, reader), marks in films.items():
         place = f"{path}, image {image_id}"
         found = {name: _points(name, points or None, place) for name, points in marks.items()}
-        yield Marked(image_id, found, reader)
+        yield Marked(path, image_id, found, reader)
 
 
 def _without_number(name: str) -> str:

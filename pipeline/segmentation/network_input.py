@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from pipeline.imaging.arrays import Array, resize
+from pipeline.imaging.arrays import Array, Box, resize
 from pipeline.imaging.ranks import grey_ranks
 
 CHANNELS = 2
@@ -31,6 +31,16 @@ def imagenet_input(pixels: Array, channels: int = 3) -> Array:
     mean, deviation = IMAGENET if channels == 3 else IMAGENET.mean(axis=1, keepdims=True)
     normalised: Array = (np.stack([pixels] * channels) - mean) / deviation
     return normalised
+
+
+def extent_of(lungs: Box, shape: tuple[int, ...], walls: list[float]) -> tuple[float, float, float]:
+    """Each chest wall's x and the apices' y, as shares of the film's sides.
+
+    Where a lung is opaque, the marks on the ribs, `walls`, still show how far the chest reaches.
+    """
+    rows, columns = shape
+    edges = [lungs.x_min / columns, lungs.x_max / columns, *walls]
+    return min(edges), max(edges), lungs.y_min / rows
 
 
 def close_up_window(extent: tuple[float, float, float], pixels: Array) -> Array:

@@ -11,6 +11,7 @@ from pipeline.imaging.arrays import Array, Box, Mask, bounding_box, limit_size, 
 from pipeline.imaging.radiograph import Radiograph, read_radiograph
 from pipeline.segmentation.marks import CHEST, SIDES
 from pipeline.segmentation.marks_file import Marked
+from pipeline.segmentation.network_input import extent_of
 from pipeline.settings import ImageSettings
 
 STORED_SIZE, MASK_SIZE = 768, 256
@@ -34,13 +35,13 @@ class Film:
     # `MASK_SIZE` squares, from 0 to 255.
     masks: dict[str, Array] = field(default_factory=dict)
 
-    def add_reading(self, marked: Marked, file: Path) -> None:
+    def add_reading(self, marked: Marked) -> None:
         for name, points in marked.points.items():
             shares = None if points is None else points / self.file_size
             if shares is not None and not ((shares > -0.05) & (shares < 1.05)).all():
                 width, height = self.file_size
                 raise CxrforgeError(
-                    f"{file}, image {self.name}: {name} lies outside the film, which is "
+                    f"{marked.file}, image {self.name}: {name} lies outside the film, which is "
                     f"{width} x {height}. Give marks in the pixels of that very file."
                 )
             if name not in CHEST.masks:
@@ -59,9 +60,8 @@ class Film:
             return None
         box = bounding_box(np.maximum(self.masks["right_lung"], self.masks["left_lung"]) > 127)
         walls = (self.marks.get(f"{side}_chest_wall") for side in SIDES)
-        columns = [box.x_min / MASK_SIZE, box.x_max / MASK_SIZE]
-        columns += [wall[0, 0] for wall in walls if wall is not None]
-        return (min(columns), max(columns), box.y_min / MASK_SIZE) if box.width else None
+        seen = [wall[0, 0] for wall in walls if wall is not None]
+        return extent_of(box, (MASK_SIZE, MASK_SIZE), seen) if box.width else None
 
 
 def open_film(path: Path) -> Radiograph:

@@ -84,8 +84,8 @@ def _marked_films(
                 add_stored_masks(film, folder.drawing(record.image_id))
         except ImageError as error:
             raise CxrforgeError(f"{path}: {error}") from None
-        for file, marked in readings.get(record.image_id, ()):
-            film.add_reading(marked, file)
+        for marked in readings.get(record.image_id, ()):
+            film.add_reading(marked)
         films.append(film)
     if masks and not any(film.masks or film.marks for film in films):
         raise CxrforgeError(
@@ -97,18 +97,18 @@ def _marked_films(
 
 def _readings_by_film(
     records: Sequence[Record], points: Sequence[Path], announce: Announce
-) -> dict[str, list[tuple[Path, Marked]]]:
+) -> dict[str, list[Marked]]:
     known: MaskIndex[str] = MaskIndex()
     for record in records:
         known.add(record.path, record.image_id)
     ids = {record.image_id for record in records}
-    readings: dict[str, list[tuple[Path, Marked]]] = defaultdict(list)
+    readings: dict[str, list[Marked]] = defaultdict(list)
     for path in points:
         in_file, strangers = read_marks_file(path), []
         for marked in in_file:
             name = marked.image_id
             if found := name if name in ids else known.find(without_extension(name)):
-                readings[found].append((path, marked))
+                readings[found].append(marked)
             else:
                 strangers.append(name)
         example = f"An id looks like '{records[0].image_id}'."

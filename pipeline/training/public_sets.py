@@ -47,18 +47,16 @@ def public_films(data: Path, collection: str, split: Split) -> list[Film]:
         patient_of = {n: who for n, who in patients(data, collection).items() if n in chosen}
         paths = {path.stem: path for path in (data / collection / "images").iterdir()}
     files = (MARKS / f"{collection}{suffix}.jsonl" for suffix in ("", "_outlines"))
-    readings = [
-        (file, marked) for file in files if file.exists() for marked in read_marks_file(file)
-    ]
-    marked_ids = {marked.image_id for _, marked in readings}
+    readings = [marked for file in files if file.exists() for marked in read_marks_file(file)]
+    marked_ids = {marked.image_id for marked in readings}
     films = {
         name: load_film(collection, name, patient, paths[name])
         for name, patient in patient_of.items()
         if name in marked_ids or collection == "wingspan"
     }
-    for file, marked in readings:
+    for marked in readings:
         if marked.image_id in films:
-            films[marked.image_id].add_reading(marked, file)
+            films[marked.image_id].add_reading(marked)
     for name, film in films.items():
         outlined = data / collection / "masks" / name
         if collection == "wingspan":

@@ -130,13 +130,15 @@ def _draw(scale: Scale, count: int, shapes: dict[str, str]) -> Iterator[tuple[Ou
 def _with_readings(task: Task, findings: list[Row], material: Material) -> list[Row]:
     """The same rows, since a copy of each would take seconds in a large collection."""
     names = list(task_wordings()[task.name].sides.values())
-    wanted = (pc.field("task") == task.name) & pc.field("name").isin(names or [""])
-    columns = ["image_id", "name", "value"]
-    rows = material.tables.rows("measurements", columns, wanted) if names else ()
+    if not names:
+        for row in findings:
+            row["readings"] = [row["value"]]
+        return findings
+    wanted = (pc.field("task") == task.name) & pc.field("name").isin(names)
+    rows = material.tables.rows("measurements", ["image_id", "name", "value"], wanted)
     values = {(row["image_id"], row["name"]): row["value"] for row in rows}
     for row in findings:
-        sides = [values.get((row["image_id"], name), math.nan) for name in names]
-        row["readings"] = sides or [row["value"]]
+        row["readings"] = [values.get((row["image_id"], name), math.nan) for name in names]
     return findings
 
 

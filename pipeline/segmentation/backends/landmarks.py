@@ -15,7 +15,12 @@ from pipeline.imaging.arrays import bounding_box, large_components
 from pipeline.imaging.radiograph import Radiograph
 from pipeline.segmentation.heatmaps import read_marks
 from pipeline.segmentation.marks import CHEST, LAYOUTS, MEDIASTINUM, SIDES, Mark
-from pipeline.segmentation.network_input import close_up_input, close_up_window, input_from_ranks
+from pipeline.segmentation.network_input import (
+    close_up_input,
+    close_up_window,
+    extent_of,
+    input_from_ranks,
+)
 from pipeline.segmentation.protocol import (
     CLOSE_UP,
     SEGMENTER,
@@ -66,18 +71,14 @@ def _one_piece(region: Region) -> Region:
 def chest_extent(
     film: Radiograph, regions: dict[str, Region], marks: dict[str, Mark]
 ) -> tuple[float, float, float] | None:
-    """Each chest wall's x and the apices' y, as shares of the film's sides.
-
-    Where a lung is opaque, the mark on the ribs still shows the wall.
-    """
+    """See `extent_of`. None if the lungs are too narrow for a chest."""
     lungs = regions["right_lung"].mask | regions["left_lung"].mask
-    box, (rows, columns) = bounding_box(lungs), lungs.shape
-    if box.width < NARROWEST_CHEST * columns:
+    box = bounding_box(lungs)
+    if box.width < NARROWEST_CHEST * lungs.shape[1]:
         return None
     walls = (marks[f"{side}_chest_wall"] for side in SIDES)
-    edges = [box.x_min / columns, box.x_max / columns]
-    edges += [wall.points[0, 0] / film.width for wall in walls if wall.is_seen]
-    return min(edges), max(edges), box.y_min / rows
+    seen = [wall.points[0, 0] / film.width for wall in walls if wall.is_seen]
+    return extent_of(box, lungs.shape, seen)
 
 
 def mark_mediastinum(
